@@ -183,3 +183,62 @@ fn a_proving_test_that_is_weakened_later_is_noticed_even_where_the_base_cannot_l
     author(&world, 2, weaken, "tests");
     assert_has(&resolve(&world, 3)["steps"], "no longer pass as they were first written");
 }
+
+#[test]
+fn the_whole_suite_runs_twice_for_a_ticket_and_the_implementer_can_add_tests() {
+    let world = World::new("");
+    world.put(
+        "shop/focused.sh",
+        include_str!("support/run-tests.sh").replace("in tests/test_*.sh", "in \"$@\"").replace("#tests/", "#./tests/"),
+    );
+    let whole = format!("echo all >> \"{}\"; sh run-tests.sh", world.path("agent/ran").display());
+    let checks = world.shell_project().replace("sh run-tests.sh", &whole);
+    world.configure(&format!("{checks}\nfocused = 'sh focused.sh {{files}}'\nfocused_paths = ['tests/*']"));
+    world.script("implementer-1", "echo true | tee tests/test_own.sh tests/test_old.sh >tests/test_Add.sh; plain");
+    world.script("code-reviewer-1", "finding untidy");
+    world.script("implementer-2", "echo : >>tests/test_own.sh; plain");
+    world.script("pr-reviewer-1", "finding unclear");
+    let run = resolve(&world, 0);
+    assert_eq!(world.read("agent/ran"), "all\nall\n");
+    assert_has(&round(&run, "implement", 1)["notes"], "may not make: tests/test_Add.sh, tests/test_old.sh");
+    assert_eq!(world.file_on(&run, "tests/test_own.sh").trim(), "true\n:");
+    assert_eq!(run["evidence"][0]["tests"], json!(["tests.test_Add::test_it"]));
+
+    // Only the whole suite finds the broken test, and that it never runs the author's.
+    author(&world, 1, ". ./shop.sh; echo '. ./shop.sh; test $Add = 1' >tests/lone.sh", "tests");
+    world.script("implementer-1", "echo old=2 >>shop.sh; plain");
+    ["code-reviewer-1", "pr-reviewer-1"].into_iter().for_each(|turn| world.script(turn, "plain"));
+    world.script("implementer-2", "say fail");
+    let summary = step(&resolve(&world, 1), "full-checks")["summary"].clone();
+    ["failing: tests.test_old::test_it", "gone: tests.lone::test_it"]
+        .into_iter()
+        .for_each(|part| assert_has(&summary, part));
+}
+
+#[test]
+fn tests_in_a_rust_source_file_are_the_authors_and_its_code_is_the_implementers() {
+    let world = World::new("[checks]\ntest = 'rustc --test lib.rs -o \"$TMPDIR/t\" && \"$TMPDIR/t\"'\nretries = 0");
+    let file = |total: u32, tests: &str| {
+        format!("pub fn total() -> u32 {{ {total} }}\n\n#[cfg(test)]\nmod tests {{\n    use super::*;\n{tests}}}\n")
+    };
+    let (test, own) = ("    #[test]\n    fn is_two() { assert_eq!(total(), 2); }\n", "    #[test]\n    fn own() {}\n");
+    world.put("shop/lib.rs", file(1, ""));
+    world.commit("Add the total");
+    let last = file(2, &format!("{test}{own}"));
+    let sessions = [
+        ("test-case-author-1", file(2, test)),
+        ("implementer-1", file(3, &test.replace('2', "3"))),
+        ("implementer-2", last.clone()),
+    ];
+    for (turn, text) in sessions {
+        world.put(&format!("agent/{turn}.rs"), text);
+        world.script(turn, &format!(r#"cp "$here/{turn}.rs" lib.rs; say done '"output":{{"decisions":[]}}'"#));
+    }
+    let run = resolve(&world, 0);
+    assert_has(&round(&run, "tests", 1)["notes"], "kept only the tests in lib.rs");
+    assert_has(&round(&run, "implement", 1)["notes"], "put the tests in lib.rs back");
+    let verdicts =
+        [("before", 1), ("after", 1), ("after", 2)].map(|(name, number)| &round(&run, name, number)["verdict"]);
+    assert_eq!(verdicts, ["red", "fail", "pass"]);
+    assert_eq!(world.file_on(&run, "lib.rs").trim(), last.trim());
+}

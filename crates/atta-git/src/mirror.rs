@@ -198,14 +198,32 @@ impl Mirror {
         base: &Base,
     ) -> Result<Option<CommitId>> {
         let listed = self.git.bytes(&["diff-tree", "-r", "-z", "--raw", "--no-renames", onto, from]).await?;
-        let entries = index_entries(&listed, wanted);
+        self.commit_entries(onto, &index_entries(&listed, wanted), base).await
+    }
+
+    /// Creates a private commit on `onto`, in which each path has the given text. Returns `None` if there are none.
+    pub async fn commit_texts(
+        &self,
+        onto: &CommitId,
+        texts: &[(String, String)],
+        base: &Base,
+    ) -> Result<Option<CommitId>> {
+        if texts.is_empty() {
+            return Ok(None);
+        }
+        let ids = self.store_texts(texts.iter().map(|(_, text)| text.as_str())).await?;
+        let entries = texts.iter().zip(ids).map(|((path, _), id)| format!("100644 {id}\t{path}\0"));
+        self.commit_entries(onto, String::from_iter(entries).as_bytes(), base).await
+    }
+
+    async fn commit_entries(&self, onto: &CommitId, entries: &[u8], base: &Base) -> Result<Option<CommitId>> {
         if entries.is_empty() {
             return Ok(None);
         }
         let dir = tempfile::tempdir_in(&self.dir)?;
         let git = self.git.clone().env("GIT_INDEX_FILE", dir.path().join("index"));
         git.bytes(&["read-tree", onto]).await?;
-        git.with_input(&["update-index", "-z", "--replace", "--index-info"], &entries).await?;
+        git.with_input(&["update-index", "-z", "--replace", "--index-info"], entries).await?;
         Ok(Some(commit_tree(&git, &git.text(&["write-tree"]).await?, onto, base, "For evidence\n").await?))
     }
 

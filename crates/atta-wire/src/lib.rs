@@ -104,6 +104,11 @@ impl CommentPlace {
 }
 
 impl CheckResult {
+    /// Returns false if the check ran only for some files, or was put off.
+    pub fn is_whole(&self) -> bool {
+        self.focus.is_empty() && !self.deferred
+    }
+
     pub fn is_unproven(&self) -> bool {
         self.unproven() != Unproven::Unspecified
     }

@@ -5,8 +5,9 @@ use atta_config::Config;
 use atta_flow::definition::role::Role;
 use atta_git::{Changes, MAX_DIFF_BYTES, Purpose, Screen};
 use atta_text::english;
-use atta_wire::{Checkpoint, Failure, FailureKind, LeftOut, Report};
+use atta_wire::{Brief, Checkpoint, Failure, FailureKind, LeftOut, Report};
 
+use super::test_owners::Division;
 use super::workspace::Workspace;
 use crate::queue::attempt::ActiveAttempt;
 
@@ -37,7 +38,7 @@ pub(crate) async fn save_work(
     workspace: &Workspace,
     role: &Role,
     config: &Config,
-    conflicts: &[String],
+    brief: &Brief,
     message: &str,
 ) -> Result<SavedWork> {
     if !role.writes() {
@@ -47,19 +48,17 @@ pub(crate) async fn save_work(
         }
         return Ok(SavedWork::default());
     }
-    let mut changes = workspace
-        .checkout
-        .snapshot(&attempt.head_commit(), |path| {
-            role.may_write(path)
-                && role
-                    .only
-                    .is_none_or(|only| config.checks.allows(only, path) || conflicts.iter().any(|own| own == path))
-        })
-        .await?;
+    let division = match role.only {
+        Some(only) => Some(Division::make(attempt, workspace, only, config, brief).await?),
+        None => None,
+    };
+    let may_write = |path: &str| role.may_write(path) && division.as_ref().is_none_or(|division| division.allows(path));
+    let mut changes = workspace.checkout.snapshot(&attempt.head_commit(), may_write).await?;
     attempt.note(std::mem::take(&mut changes.notes));
     let left_out = shortened(std::mem::take(&mut changes.left_out));
     let SavedWork { report, refusal } = commit(attempt, workspace, config, changes, message).await?;
-    Ok(SavedWork { report: Report { left_out, ..report }, refusal })
+    let test_owners = division.map(|division| division.owners);
+    Ok(SavedWork { report: Report { left_out, test_owners, ..report }, refusal })
 }
 
 /// Shortens the list, so that the run's log stays small when a role has changed a whole folder of such files.

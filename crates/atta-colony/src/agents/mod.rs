@@ -13,6 +13,7 @@ mod reproduction;
 mod role;
 mod session;
 mod team;
+mod test_owners;
 mod workspace;
 
 use std::sync::Arc;

@@ -110,7 +110,7 @@ pub(crate) async fn play(attempt: &ActiveAttempt, brief: &Brief, release: &Relea
     }
     // The work is kept after a failure too, so that the next attempt starts from it.
     let SavedWork { report: kept, refusal } =
-        save_work(attempt, &workspace, role, &release.config, &brief.conflicts, &message).await?;
+        save_work(attempt, &workspace, role, &release.config, brief, &message).await?;
     if let Ok((result, _)) = &mut result
         && task.bug_report().is_some()
         && role.runs

@@ -211,8 +211,12 @@ impl Checks {
     pub fn allows(&self, only: Files, path: &str) -> bool {
         match only {
             Files::Tests => self.is_test(path),
-            Files::Code => !self.is_test(path) && !RUNNER.is_match(path),
+            Files::Code => !self.is_test(path) && !self.configures_runner(path),
         }
+    }
+
+    pub fn configures_runner(&self, path: &str) -> bool {
+        RUNNER.is_match(path)
     }
 
     /// Returns true if a change to this file could change what a test command does.
@@ -240,7 +244,7 @@ impl Checks {
         named.chain([check!(self, self, "test", &self.test)]).filter(|check| !check.run.trim().is_empty()).collect()
     }
 
-    /// The checks whose tests count as evidence. For evidence they run in full, whatever `paths` and `full` say.
+    /// The checks whose tests count as evidence. They run for evidence whatever `paths` and `full` say.
     pub fn for_evidence(&self) -> Vec<Check<'_>> {
         let choices: [fn(&Check) -> bool; 3] = [|check| check.junit.is_some(), |check| check.name == "test", |_| true];
         let mut chosen = choices.into_iter().map(|wanted| self.all().into_iter().filter(wanted).collect::<Vec<_>>());

@@ -21,7 +21,7 @@ pub(crate) fn is_manifest(path: &str) -> bool {
 
 /// Test files, with their helpers and fixtures.
 pub(crate) const TEST_FILES: &str = "**/test_*.py **/*_test.py **/conftest.py **/*_test.go **/*.{test,spec}.* **/*_{spec,test}.rb \
-    **/{test,tests,spec,__tests__,__snapshots__,__mocks__,testdata}/**";
+    **/tests.rs **/{test,tests,spec,__tests__,__snapshots__,__mocks__,testdata}/**";
 
 /// Files that only configure a test runner, or that could be loaded in place of the runner.
 const RUNNER_FILES: &str = "**/{conftest.py,pytest.ini,.pytest.ini,pytest.toml,.pytest.toml,tox.ini,noxfile.py,sitecustomize.py,usercustomize.py} \

@@ -41,6 +41,7 @@ pub(super) fn brief(run: &Run, attempt: &Attempt, step: &Step, context: &Context
             .map(|note| note.text.clone())
             .collect(),
         removed_tests: run.removed_tests(),
+        test_owners: part.writes.then(|| run.evidence.test_owners.clone()),
         last_failure: last_failure(run, attempt).unwrap_or_default(),
         agent: agent.agent.clone(),
         revision: revision.map(|revision| revision.wishes.clone()).unwrap_or_default(),

@@ -49,7 +49,10 @@ pub fn order(run: &Run, attempt: &Attempt, context: &Context) -> Order {
 }
 
 fn checks(run: &Run, selection: &Selection) -> ChecksOrder {
+    // The whole command must find the tests that proved the change with the focused one.
+    let proved = run.evidence.proved.iter().filter(|proved| proved.work.tree == run.work.head.tree);
     ChecksOrder {
+        passed: proved.flat_map(|proved| proved.checks.clone()).collect(),
         names: match selection {
             Selection::All | Selection::Focused => Vec::new(),
             Selection::Named(names) => names.clone(),

@@ -43,7 +43,7 @@ impl Decision<'_> {
     /// Removes what this job or this sender has no right to report.
     fn within_its_rights(&self, mut report: Report, attempt: &Attempt, sender: Sender) -> Report {
         if !attempt.job.spec().moves_head && !self.run.history.part_of(attempt).is_some_and(|part| part.writes) {
-            report.checkpoint = None;
+            (report.checkpoint, report.test_owners) = (None, None);
         }
         report.grade.take_if(|_| attempt.job != Job::Grade);
         if sender != Sender::Edge {

@@ -97,7 +97,7 @@ pub(crate) fn work_for(run: &Run, plan: &RunPlan, attempt: &Attempt, step: Optio
     let branch = || branch::order(run, attempt);
     Some(match attempt.job {
         Job::Role | Job::Checks => return None,
-        Job::Evidence => Work::Evidence(evidence::order::order(run, step?.builtin()?)?),
+        Job::Evidence => Work::Evidence(evidence::order::order(run, plan, step?.builtin()?)?),
         Job::Merge => Work::Merge(branch()),
         Job::Adopt => Work::Adopt(branch()),
         Job::Baseline => Work::Checks(checks::baseline::order(run, plan)),

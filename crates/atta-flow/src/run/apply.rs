@@ -170,6 +170,7 @@ impl Run {
         }
         self.dialogue.apply_caveats(&report.caveats);
         self.dialogue.apply_changed_lines(report.lines);
+        report.test_owners.iter().for_each(|owners| self.evidence.apply_test_owners(owners));
         report.ticket.iter().for_each(|news| self.items.apply_news(news));
         if report.base.is_some() {
             self.evidence.apply_new_base();

@@ -1,6 +1,6 @@
 //! The results of checks that later results are compared with, and the proofs of the work items.
 
-use atta_wire::{Approval, Approvals, CheckResult, Checkpoint, ChecksResult, Judged, Proof};
+use atta_wire::{Approval, Approvals, CheckResult, Checkpoint, ChecksResult, Judged, Proof, TestOwners};
 
 use crate::model::{ItemKey, StepOutcome};
 
@@ -14,6 +14,7 @@ pub struct Evidence {
     /// The results on the last work item's commit.
     pub(crate) reference: Vec<CheckResult>,
     pub(crate) proved: Option<Proved>,
+    pub(crate) test_owners: TestOwners,
 }
 
 /// The last work whose evidence passed or was accepted.
@@ -27,6 +28,10 @@ pub(crate) struct Proved {
 impl Evidence {
     pub(super) fn apply_baseline(&mut self, baseline: Option<&ChecksResult>) {
         self.baseline = baseline.cloned();
+    }
+
+    pub(super) fn apply_test_owners(&mut self, owners: &TestOwners) {
+        self.test_owners = owners.clone();
     }
 
     pub(super) fn apply_new_base(&mut self) {

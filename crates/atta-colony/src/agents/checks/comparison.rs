@@ -1,7 +1,7 @@
 //! Runs checks on the work, and judges them by the same commands without the change. All flows use this.
 
 use anyhow::Result;
-use atta_config::Check;
+use atta_config::{Check, Config, Full};
 use atta_flow::features::checks::{Doubt, Judgement, Reference, Standard};
 use atta_flow::model::CommitId;
 use atta_git::Purpose;
@@ -31,6 +31,29 @@ pub(crate) struct Request<'a> {
     pub deleted: Vec<String>,
 }
 
+/// The files in which a commit differs from an earlier one.
+pub(crate) struct Touched {
+    pub all: Vec<String>,
+    present: Vec<String>,
+    deleted_tests: Vec<String>,
+}
+
+impl Touched {
+    /// `workspace` has the later commit.
+    pub fn new(all: Vec<String>, workspace: &Workspace, config: &Config) -> Self {
+        let (present, mut deleted_tests): (Vec<String>, Vec<String>) =
+            all.iter().cloned().partition(|path| workspace.checkout.path().join(path).is_file());
+        deleted_tests.retain(|path| config.checks.is_test(path));
+        Self { all, present, deleted_tests }
+    }
+
+    /// Returns `None` if the check has no focused command, or that command takes none of the files.
+    pub fn focused<'a>(&self, check: &Check<'a>) -> Option<Request<'a>> {
+        let (focus, deleted) = (check.focus(&self.present), check.focus(&self.deleted_tests));
+        (!focus.is_empty()).then(|| Request { check: check.clone(), focus, deleted })
+    }
+}
+
 /// The earlier results that one check is judged by.
 struct Basis {
     start: Reference,
@@ -58,6 +81,11 @@ pub(crate) fn concerns(check: &Check, changed: &[String]) -> bool {
 impl<'a> Request<'a> {
     pub fn whole(check: Check<'a>) -> Self {
         Self { check, focus: Vec::new(), deleted: Vec::new() }
+    }
+
+    /// Returns true if this request runs every test that `result` has.
+    fn covers(&self, result: &CheckResult) -> bool {
+        self.focus.is_empty() || (!result.is_whole() && result.focus.iter().all(|file| self.focus.contains(file)))
     }
 
     fn files_at_start(&self) -> Vec<String> {
@@ -93,7 +121,8 @@ impl Comparison<'_> {
         let mut results = Vec::new();
         for (request, basis, tries) in tried {
             let judgement = self.settle(&request, basis, &tries).await?;
-            results.push(tries.keep(attempt, judgement).await?);
+            let deferred = !request.focus.is_empty() && request.check.full == Full::Last;
+            results.push(CheckResult { deferred, ..tries.keep(attempt, judgement).await? });
         }
         Ok(results)
     }
@@ -105,14 +134,18 @@ impl Comparison<'_> {
     /// Gathers what is known without running anything.
     async fn basis(&self, request: &Request<'_>) -> Result<Basis> {
         let (attempt, check) = (self.start.attempt, &request.check);
-        let load = async |results: &[CheckResult]| {
+        let load = async |results: Vec<&CheckResult>| {
             let mut references = Vec::new();
-            for result in results.iter().filter(|result| result.name == check.name) {
+            for result in results.into_iter().filter(|result| result.name == check.name) {
                 references.push(reference(attempt, Some(result)).await?);
             }
             anyhow::Ok(references)
         };
-        let (mut known, passed, named) = tokio::try_join!(load(self.known), load(self.passed), load(self.named))?;
+        let (mut known, passed, named) = tokio::try_join!(
+            load(self.known.iter().filter(|result| result.is_whole()).collect()),
+            load(self.passed.iter().filter(|result| request.covers(result)).collect()),
+            load(self.named.iter().collect()),
+        )?;
         let mut whole = known.pop();
         let mut start = whole.take_if(|_| request.focus.is_empty()).unwrap_or_default();
         if !start.tests().is_empty() {

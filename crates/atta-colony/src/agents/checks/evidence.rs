@@ -1,7 +1,7 @@
 //! Takes evidence: runs the tests without a change and with it.
 
 use anyhow::Result;
-use atta_config::{Check, Config};
+use atta_config::{Check, Config, Full};
 use atta_flow::features::evidence;
 use atta_flow::features::evidence::Take;
 use atta_flow::model::{CommitId, StepOutcome};
@@ -11,8 +11,9 @@ use atta_text::{english, some_of};
 use atta_wire::report::Body;
 use atta_wire::{CheckResult, EvidenceOrder, EvidencePhase, Judged, Proof, Report};
 
+use super::authors_tests::AuthorsTests;
 use super::baseline::{Start, tests_of};
-use super::comparison::{Comparison, Request, concerns};
+use super::comparison::{Comparison, Request, Touched, concerns};
 use super::suite;
 use crate::agents::workspace::{Workspace, mirror};
 use crate::queue::attempt::ActiveAttempt;
@@ -59,7 +60,9 @@ impl EvidenceRun<'_> {
         }
         self.start = self.start().renew(&self.start).await?;
         // A stored baseline may lack a check, such as one that is left to CI.
-        let known = |check: &Check| self.start.iter().any(|result| result.name == check.name && result.ended);
+        let known = |check: &Check| {
+            self.start.iter().any(|result| result.name == check.name && result.ended && result.is_whole())
+        };
         let unknown: Vec<Check> = self.tests.iter().filter(|check| !known(check)).cloned().collect();
         if !unknown.is_empty() {
             let results = self.start().run(&unknown, &[]).await??;
@@ -86,13 +89,15 @@ impl EvidenceRun<'_> {
     async fn changes_nothing(&self) -> Result<bool> {
         let changed = self.changed().await?;
         let tests_suffice = self.order.proofs.iter().all(|proof| evidence::needs_no_new_test(proof.kind()));
-        Ok(changed.iter().all(|path| self.config.checks.is_test(path) && !tests_suffice))
+        let (from, head) = (self.proved(), self.attempt.head_commit());
+        Ok(changed.is_empty() || (!tests_suffice && self.authors_tests().are_all_of(&changed, &from, &head).await?))
     }
 
     async fn again(&self, base: &Take) -> Result<Judged> {
         let (mut proofs, mut doubt) = (self.order.proofs.clone(), None);
         let proved_apart = proofs.windows(2).any(|pair| pair[0].after != pair[1].after);
-        if proved_apart || self.changed().await?.iter().any(|path| self.config.checks.is_test(path)) {
+        let (from, head) = (self.proved(), self.attempt.head_commit());
+        if proved_apart || self.authors_tests().differ(&self.changed().await?, &from, &head).await? {
             let without = self.without_the_change().await?;
             match evidence::still_red(&proofs, &self.order.retired, &without) {
                 Ok(renewed) => proofs = renewed,
@@ -114,8 +119,7 @@ impl EvidenceRun<'_> {
         if !self.mirror.has(&written) && !self.mirror.contains(&head, &written).await {
             return Ok(false);
         }
-        let is_test = |path: &str| self.config.checks.is_test(path);
-        Ok(match self.mirror.commit_files_from(&head, &written, is_test, &self.attempt.base).await? {
+        Ok(match self.authors_tests().graft(&head, &written).await? {
             Some(grafted) => self.run(&grafted, &self.tests, &[]).await?.shows(proof, Outcome::Passed),
             None => true,
         })
@@ -126,13 +130,9 @@ impl EvidenceRun<'_> {
         self.order.proved.clone().unwrap_or_else(|| self.attempt.parent()).commit_id()
     }
 
-    /// Runs the current test files on the commit without the change.
+    /// Runs the author's current tests on the commit without the change.
     async fn without_the_change(&self) -> Result<Take> {
-        let is_test = |path: &str| self.config.checks.is_test(path);
-        let grafted = self
-            .mirror
-            .commit_files_from(&self.first, &self.attempt.head_commit(), is_test, &self.attempt.base)
-            .await?;
+        let grafted = self.authors_tests().graft(&self.first, &self.attempt.head_commit()).await?;
         self.run(grafted.as_ref().unwrap_or(&self.first), &self.tests, &[]).await
     }
 
@@ -148,7 +148,7 @@ impl EvidenceRun<'_> {
         let all_changed = self.mirror.changed_paths(&self.attempt.base_commit(), &head.commit_id()).await?;
         let concerned = |check: &Check| {
             self.tests.iter().any(|test| test.name == check.name)
-                || (check.full != atta_config::Full::Ci && concerns(check, &all_changed))
+                || (check.full != Full::Ci && concerns(check, &all_changed))
         };
         let concerned: Vec<Check> = checks.all().into_iter().filter(concerned).collect();
         let verdict = |take: &Take| evidence::after(proofs, start, take, &head.tree);
@@ -156,10 +156,23 @@ impl EvidenceRun<'_> {
         if StepOutcome::of(&judged) != StepOutcome::Pass {
             return Ok(judged);
         }
-        let mut changed = self.changed().await?;
-        changed.retain(|path| !checks.is_test(path));
+        // The whole check runs later, if the focused commands have left it out.
+        let is_put_off = |check: &&Check| {
+            check.full == Full::Last
+                && concerns(check, &all_changed)
+                && judged.checks.iter().all(|result| result.name != check.name)
+        };
+        let put_off = |check| CheckResult { deferred: true, ..suite::skipped(check, english!("worker.put_off")) };
+        let put_off = Vec::from_iter(self.tests.iter().filter(is_put_off).map(put_off));
+        judged.checks.extend(put_off);
+
+        let (mut added_tests, mut changed): (Vec<String>, Vec<String>) =
+            self.changed().await?.into_iter().partition(|path| checks.is_test(path));
         let mut doubt = self.tampering(&changed).await.or(doubt);
         changed.retain(|path| checks.steers_tests(path));
+        // A test file can change how the others run, so the author's tests must pass without the implementer's.
+        let authors = self.authors_tests();
+        changed.extend(added_tests.extract_if(.., |path| !authors.has_file(path)));
         let steers = |path: &str| changed.iter().any(|own| own == path);
         if let Some(plain) =
             self.mirror.commit_files_from(&head.commit_id(), &self.proved(), steers, &self.attempt.base).await?
@@ -198,6 +211,32 @@ impl EvidenceRun<'_> {
         None
     }
 
+    fn authors_tests(&self) -> AuthorsTests<'_> {
+        let owners = self.order.test_owners.clone().unwrap_or_default();
+        AuthorsTests { mirror: &self.mirror, config: self.config, owners, base: &self.attempt.base }
+    }
+
+    /// Chooses the focused commands, if they run all the author's tests. Of the other checks with tests, those that have
+    /// a focused command are left out.
+    fn requests<'c>(&self, checks: &[Check<'c>], touched: &Touched) -> Vec<Request<'c>> {
+        let is_focused_on =
+            |path: &String| self.tests.iter().any(|check| !check.focus(std::slice::from_ref(path)).is_empty());
+        let mut sources = self.order.test_owners.iter().flat_map(|owners| &owners.sources);
+        let has_focus = self.order.focused
+            && self.tests.iter().any(|check| touched.focused(check).is_some())
+            && sources.all(|path| !touched.all.contains(path) || is_focused_on(path));
+        let request = |check: &Check<'c>| {
+            // A proof's tests may be in any file if it was taken with the whole command.
+            let mut before = self.order.proofs.iter().flat_map(|proof| &proof.before);
+            if !has_focus || check.focused.is_none() || before.any(|own| own.name == check.name && own.is_whole()) {
+                return Some(Request::whole(check.clone()));
+            }
+            let has_tests = self.tests.iter().any(|test| test.name == check.name);
+            touched.focused(check).or_else(|| (!has_tests).then(|| Request::whole(check.clone())))
+        };
+        checks.iter().filter_map(request).collect()
+    }
+
     fn start(&self) -> Start<'_> {
         Start { attempt: self.attempt, config: self.config, commit: &self.first }
     }
@@ -206,8 +245,10 @@ impl EvidenceRun<'_> {
         let named: Vec<CheckResult> = self.order.proofs.iter().flat_map(|proof| proof.before.clone()).collect();
         let (known, removed) = (&self.start, &self.order.removed_tests);
         let comparison = Comparison { start: self.start(), known, passed, named: &named, removed };
-        let whole = async |_: &Workspace| Ok(checks.iter().cloned().map(Request::whole).collect());
-        self.load(&comparison.run(commit, whole).await?).await
+        let changed = self.mirror.changed_paths(&self.first, commit).await?;
+        let choose =
+            async |workspace: &Workspace| Ok(self.requests(checks, &Touched::new(changed, workspace, self.config)));
+        self.load(&comparison.run(commit, choose).await?).await
     }
 
     async fn load(&self, results: &[CheckResult]) -> Result<Take> {

@@ -1,5 +1,6 @@
 //! Runs the repository's own commands: set-up, the formatter and the checks.
 
+mod authors_tests;
 pub(crate) mod baseline;
 pub(crate) mod command;
 pub(crate) mod comparison;

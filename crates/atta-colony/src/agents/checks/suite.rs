@@ -7,7 +7,7 @@ use atta_wire::report::Body;
 use atta_wire::{CheckResult, CheckStatus, ChecksOrder, ChecksResult, Failure, FailureKind, Report};
 
 use super::baseline::Start;
-use super::comparison::{Comparison, Request, concerns};
+use super::comparison::{Comparison, Request, Touched, concerns};
 use crate::agents::workspace::Workspace;
 use crate::queue::attempt::{ActiveAttempt, failure, report};
 
@@ -43,30 +43,22 @@ async fn on_head(start: Start<'_>, order: &ChecksOrder, known: &[CheckResult]) -
             true => workspace.mirror.changed_paths(start.commit, &attempt.head_commit()).await?,
             false => Vec::new(),
         };
-        let (present, mut deleted): (Vec<String>, Vec<String>) =
-            changed.iter().cloned().partition(|path| workspace.checkout.path().join(path).is_file());
-        deleted.retain(|path| config.checks.is_test(path));
-        let mut requests = Vec::new();
-        for check in checks.iter().filter(|check| concerns(check, &changed)) {
-            let focus = if order.focused || check.full == Full::Ci { check.focus(&present) } else { Vec::new() };
-            match (focus.is_empty(), check.full) {
-                (true, Full::Ci) => left_to_ci.push(skipped(check)),
-                (true, Full::Last) => requests.push(Request::whole(check.clone())),
-                (false, _) => requests.push(Request { check: check.clone(), focus, deleted: check.focus(&deleted) }),
+        let (touched, mut requests) = (Touched::new(changed, workspace, config), Vec::new());
+        for check in checks.iter().filter(|check| concerns(check, &touched.all)) {
+            match (touched.focused(check).filter(|_| order.focused || check.full == Full::Ci), check.full) {
+                (None, Full::Ci) => left_to_ci.push(skipped(check, english!("worker.left_to_ci"))),
+                (None, Full::Last) => requests.push(Request::whole(check.clone())),
+                (Some(request), _) => requests.push(request),
             }
         }
         Ok(requests)
     };
-    let comparison = Comparison { start, known, passed: &[], named: &[], removed: &order.removed_tests };
+    let comparison = Comparison { start, known, passed: &order.passed, named: &[], removed: &order.removed_tests };
     let mut results = comparison.run(&attempt.head_commit(), choose).await?;
-    for result in results.iter_mut().filter(|result| !result.focus.is_empty()) {
-        result.deferred = checks.iter().any(|check| check.name == result.name && check.full == Full::Last);
-    }
     results.append(&mut left_to_ci);
     Ok(results)
 }
 
-fn skipped(check: &Check) -> CheckResult {
-    let (name, detail) = (check.name.to_owned(), english!("worker.left_to_ci"));
-    CheckResult { name, detail, status: CheckStatus::Skipped.into(), ..CheckResult::default() }
+pub(super) fn skipped(check: &Check, detail: String) -> CheckResult {
+    CheckResult { name: check.name.to_owned(), detail, status: CheckStatus::Skipped.into(), ..CheckResult::default() }
 }

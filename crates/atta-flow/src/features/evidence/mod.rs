@@ -1,6 +1,7 @@
 //! Evidence that a change does what its ticket asks. atta reads it test by test from checks that it ran itself.
 
 pub(super) mod gates;
+pub mod inline;
 pub(super) mod order;
 mod rules;
 mod take;

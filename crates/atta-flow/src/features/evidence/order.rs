@@ -1,13 +1,13 @@
 //! Builds the order for an `evidence` step.
 
-use atta_wire::{EvidenceOrder, EvidencePhase, Proof, ProofKind, Verdict};
+use atta_wire::{CheckResult, EvidenceOrder, EvidencePhase, Proof, ProofKind, Verdict};
 
-use crate::definition::Builtin;
+use crate::definition::{Action, Builtin, RunPlan, Selection};
 use crate::model::{ItemKey, StepOutcome};
 use crate::run::{RoundPart, Run};
 
 /// Returns `None` if `step` is not an `evidence` step.
-pub(crate) fn order(run: &Run, step: &Builtin) -> Option<EvidenceOrder> {
+pub(crate) fn order(run: &Run, plan: &RunPlan, step: &Builtin) -> Option<EvidenceOrder> {
     let &Builtin::Evidence(phase) = step else { return None };
     let (evidence, item) = (&run.evidence, run.item().unwrap_or_else(ItemKey::only));
     let mut own_proofs = evidence.proofs.iter().filter(|proof| item == proof.item);
@@ -19,10 +19,7 @@ pub(crate) fn order(run: &Run, step: &Builtin) -> Option<EvidenceOrder> {
         EvidencePhase::After => own_proofs.cloned().collect(),
         EvidencePhase::Again | EvidencePhase::Unspecified => evidence.proofs.clone(),
     };
-    let start = match starts_from_base(phase) || evidence.reference.is_empty() {
-        true => evidence.baseline.clone().unwrap_or_default().checks,
-        false => evidence.reference.clone(),
-    };
+    let start = results_at_start(run, phase);
     let proved = evidence.proved.clone().filter(|_| starts_from_base(phase));
     let (proved, latest) = proved.map(|proved| (proved.work, proved.checks)).unzip();
     Some(EvidenceOrder {
@@ -33,8 +30,17 @@ pub(crate) fn order(run: &Run, step: &Builtin) -> Option<EvidenceOrder> {
         proved,
         latest: latest.unwrap_or_default(),
         removed_tests: run.removed_tests(),
-        ..EvidenceOrder::default()
+        focused: plan.flow.actions().any(|action| *action == Action::Checks(Selection::Deferred)),
+        test_owners: Some(evidence.test_owners.clone()),
     })
+}
+
+/// Where the item before ran a check only for some files, the result on the base stands for the whole check.
+fn results_at_start(run: &Run, phase: EvidencePhase) -> Vec<CheckResult> {
+    let reference = if starts_from_base(phase) { &[][..] } else { &run.evidence.reference };
+    let ran_whole = |name: &str| reference.iter().any(|result| result.name == name && result.is_whole());
+    let on_base = run.evidence.baseline.iter().flat_map(|base| &base.checks).filter(|result| !ran_whole(&result.name));
+    on_base.chain(reference).cloned().collect()
 }
 
 /// Returns true if the phase compares the whole work with the base, and not one work item with the item before.

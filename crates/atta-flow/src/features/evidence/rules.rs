@@ -11,7 +11,7 @@ use crate::runner::LoadFailure;
 
 atta_text::patterns! {
     /// Matches code that uses a test runner's internals.
-    TAMPERING = r"(?-u)\b_pytest\b|\bpytest_(runtest|collection|sessionfinish|configure|unconfigure|plugins|pyfunc)|PYTEST_CURRENT_TEST|JEST_WORKER_ID|VITEST_(WORKER|POOL)_ID|__vitest_|NEXTEST_|<testsuite|<testcase";
+    TAMPERING = r"(?-u)\b_pytest\b|\bpytest_(runtest|collection|sessionfinish|configure|unconfigure|plugins|pyfunc)|PYTEST_CURRENT_TEST|JEST_WORKER_ID|VITEST_(WORKER|POOL)_ID|__vitest_|NEXTEST_|cfg!\(test\)|not\(test\)|<testsuite|<testcase";
 }
 
 /// Returns true if the proof shows less than named tests that failed and then passed.

@@ -85,8 +85,8 @@ impl Take {
     pub(super) fn added_to(&self, start: &Self) -> Vec<String> {
         let mut added = Vec::new();
         for (check, tests) in self.each() {
-            let earlier = start.each().find(|(own, _)| own.name == check.name).map(|(_, tests)| tests);
-            let is_new = |name: &&String| earlier.is_none_or(|old| old.get(name).is_none()) && !tests.name_varies(name);
+            let earlier = || start.each().filter(|(own, _)| own.name == check.name).map(|(_, tests)| tests);
+            let is_new = |name: &&String| earlier().all(|old| old.get(name).is_none()) && !tests.name_varies(name);
             added.extend(tests.iter().map(|(name, _)| name).filter(is_new).map(|name| prefix(check) + name));
         }
         added
