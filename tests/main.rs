@@ -6,6 +6,7 @@ mod backends;
 mod backup;
 mod briefs;
 mod canary;
+mod candidates;
 mod checkouts;
 mod checks;
 mod ci;

@@ -2,7 +2,7 @@
 
 use crate::event::Kind;
 use crate::report::Body;
-use crate::{CheckResult, FailureKind, Report};
+use crate::{CheckResult, FailureKind, Report, TestOwners};
 
 impl Kind {
     /// Returns the oldest log format that can hold this event. A reader of an older one would miss a part of it.
@@ -13,6 +13,7 @@ impl Kind {
             Self::Steered(_) => 5,
             Self::Accepted(_) => 2,
             Self::Answered(_) => 6,
+            Self::Entered(entered) if entered.parts.iter().any(|part| part.candidate > 0) => 6,
             Self::Started(_)
             | Self::Entered(_)
             | Self::Ordered(_)
@@ -48,7 +49,9 @@ impl Kind {
 impl Report {
     fn format(&self) -> u32 {
         let new_failures = [FailureKind::SetupSecrets, FailureKind::OverLimit];
-        if self.checkpoint.as_ref().is_some_and(|checkpoint| checkpoint.is_increment) {
+        if self.test_owners.as_ref().is_some_and(|owners| *owners != TestOwners::default()) {
+            6
+        } else if self.checkpoint.as_ref().is_some_and(|checkpoint| checkpoint.is_increment) {
             5
         } else if matches!(&self.body, Some(Body::Failure(failure)) if new_failures.contains(&failure.kind())) {
             4

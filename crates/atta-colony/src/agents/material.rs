@@ -20,8 +20,8 @@ pub(super) async fn collect(
 ) -> Result<Evidence> {
     let start = if brief.in_item { attempt.parent() } else { attempt.base.checkpoint() };
     let (base, from) = (attempt.base_commit(), start.commit_id());
-    let diff_to = async |to: CommitId, name: &str| {
-        let (files, path) = (mirror.patches(&base, &from, &to).await?, scratch.join(name));
+    let diff_of = async |from: &CommitId, to: &CommitId, name: &str| {
+        let (files, path) = (mirror.patches(&base, from, to).await?, scratch.join(name));
         std::fs::write(&path, String::from_iter(files.iter().map(|file| file.text.as_str())))?;
         anyhow::Ok(Diff { path: path.display().to_string(), files })
     };
@@ -29,17 +29,28 @@ pub(super) async fn collect(
         true => (None, Vec::new()),
         false => {
             let head = attempt.head_commit();
-            (Some(diff_to(head.clone(), "change.diff").await?), mirror.changed_paths(&from, &head).await?)
+            (Some(diff_of(&from, &head, "change.diff").await?), mirror.changed_paths(&from, &head).await?)
         }
     };
+    let mut candidates = Vec::new();
+    for (number, work) in brief.candidates.iter().filter_map(|own| Some((own.number, own.work.as_ref()?))) {
+        if !mirror.has(&work.commit_id()) {
+            mirror.import_checkpoint(&work.commit_id(), &attempt.pack_of(work).await?).await?;
+        }
+        candidates.push(diff_of(&attempt.head_commit(), &work.commit_id(), &format!("attempt-{number}.diff")).await?);
+    }
     let recent_commits = if writes { mirror.recent_subjects(&base).await? } else { Vec::new() };
     let (logs, exhibits) = (logs(attempt, brief, scratch).await?, exhibits(attempt, brief, scratch).await?);
-    Ok(Evidence { base_commit: start.commit, diff, logs, changed, exhibits, recent_commits })
+    Ok(Evidence { base_commit: start.commit, diff, logs, candidates, changed, exhibits, recent_commits })
 }
 
 async fn logs(attempt: &ActiveAttempt, brief: &Brief, scratch: &Path) -> Result<Logs> {
-    let (mut logs, hand_overs) = (Logs::new(), brief.inputs.iter().chain(&brief.objections));
-    for (index, check) in hand_overs.flat_map(|from| &from.checks).filter(|check| !check.log.is_empty()).enumerate() {
+    let of_candidates = brief.candidates.iter().flat_map(|candidate| &candidate.hand_over);
+    let hand_overs = Vec::from_iter(brief.inputs.iter().chain(&brief.objections).chain(of_candidates));
+    let mut logs = Logs::new();
+    for (index, check) in
+        hand_overs.into_iter().flat_map(|from| &from.checks).filter(|check| !check.log.is_empty()).enumerate()
+    {
         let log = attempt.worker.bus.blob_if_kept(&check.log).await?;
         let log = log.unwrap_or_else(|| english!("storage.output_expired").into_bytes());
         let path = scratch.join(format!("check-{}.log", index + 1));

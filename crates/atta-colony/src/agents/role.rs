@@ -47,6 +47,7 @@ pub(crate) async fn play(attempt: &ActiveAttempt, brief: &Brief, release: &Relea
     };
     let prompt = kit.add_to(render(&guidance, brief, &evidence));
     let task = brief.task.clone().unwrap_or_default();
+    let candidate = (brief.candidate > 0).then(|| ("ATTA_CANDIDATE".into(), brief.candidate.to_string().into()));
     let request = Request {
         agent: &agent,
         run: &attempt.key.run,
@@ -63,7 +64,7 @@ pub(crate) async fn play(attempt: &ActiveAttempt, brief: &Brief, release: &Relea
         scratch,
         sandbox: &workspace.sandbox,
         proxy: workspace.network.as_ref().map(|network| &network.proxy),
-        env: workspace.env.clone(),
+        env: workspace.env.clone().into_iter().chain(candidate).collect(),
         servers: &kit.servers,
         wishes: attempt.line.wishes.subscribe(),
         last_steer: brief.replies.iter().map(|reply| reply.steer).max().unwrap_or(0),

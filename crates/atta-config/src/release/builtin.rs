@@ -15,7 +15,7 @@ pub(super) const BUILTIN: &[(&str, &str)] = files! {
         "plan", "integrate", "investigate", "learn", "propose"
     ],
     roles: [
-        "director", "curator", "artist", "critic", "editor",
+        "director", "curator", "artist", "critic", "editor", "judge",
         "test-case-author", "implementer", "code-reviewer", "pr-reviewer", "evidence-collector",
         "planner", "plan-reviewer", "integrator", "quality", "learner",
         "ticket-analyst", "code-investigator", "hypothesis-builder", "falsifier", "fix-planner", "reporter", "task-writer"

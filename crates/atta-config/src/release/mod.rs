@@ -83,6 +83,7 @@ impl Release {
             let hint = suggest(name.get_ref(), release.roles.keys().map(String::as_str));
             return Err(release.source(CONFIG_FILE).problem(name.span(), english!("config.unknown_role", name), hint));
         }
+        release.check_candidates()?;
         Ok(release)
     }
 

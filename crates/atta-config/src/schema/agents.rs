@@ -66,6 +66,7 @@ pub(crate) struct RoleSettings {
     /// This replaces `runs` in the role's own file.
     pub runs: Option<bool>,
     pub instructions: String,
+    pub candidates: Option<Spanned<i64>>,
 }
 
 impl Default for Agent {

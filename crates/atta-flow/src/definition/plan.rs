@@ -42,6 +42,8 @@ pub struct RoleSetup {
     pub reviews: bool,
     pub judges_criteria: bool,
     pub writes: bool,
+    /// This many sessions of the role try a step side by side.
+    pub candidates: u32,
     /// The role writes only tests.
     pub tests: bool,
 }

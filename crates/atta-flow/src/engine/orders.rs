@@ -13,8 +13,15 @@ use crate::run::{Attempt, Run};
 /// The order has no work if the flow lacks the attempt's step. Its worker then reports a failure.
 pub fn order(run: &Run, attempt: &Attempt, context: &Context) -> Order {
     let step = run.history.round_of(attempt).and_then(|round| context.plan.flow.find(&round.path));
-    let member = step.zip(attempt.part).and_then(|(step, at)| Some((step, step.actions().get(at.part)?)));
+    let candidate = run.history.part_of(attempt).map_or(0, |part| part.candidate);
+    let index = attempt.part.map(|at| if candidate > 0 { 0 } else { at.part });
+    let member = step.zip(index).and_then(|(step, index)| Some((step, step.actions().get(index)?)));
     let work = match member {
+        Some(_) if candidate > 0 && attempt.job == Job::Checks => {
+            let mut order = checks(run, &Selection::Focused);
+            order.removed_tests.extend(features::removed_by_candidate(run, candidate));
+            Some(Work::Checks(order))
+        }
         Some((step, Action::Role(_))) => brief(run, attempt, step, context).map(Work::Role),
         Some((_, Action::Checks(selection))) => Some(Work::Checks(checks(run, selection))),
         None => features::work_for(run, context.plan, attempt, step),
@@ -32,7 +39,7 @@ pub fn order(run: &Run, attempt: &Attempt, context: &Context) -> Order {
         path: run.path_of(attempt),
         release: run.placement.release.to_string(),
         base: Some(run.work.base.clone()),
-        head: Some(run.work.head.clone()),
+        head: Some(run.contest.work_of(candidate).unwrap_or(&run.work.head).clone()),
         published: run.work.published.clone(),
         parent: Some(run.work.parent()),
         approved_setups: run.work.approved_setups.clone(),

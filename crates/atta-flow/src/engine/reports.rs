@@ -29,7 +29,7 @@ impl Decision<'_> {
             let failure = Failure::new(FailureKind::Internal, english!("step.other_version", problem));
             (report.body, report.checkpoint, report.base) = (Some(Body::Failure(failure)), None, None);
         }
-        if let Some(failure) = features::missed_steer(self.run, &attempt, &report) {
+        if let Some(failure) = features::missed_steer(self.run, &report) {
             report.body = Some(Body::Failure(failure));
         }
         if let Some(Body::Role(result)) = &mut report.body {

@@ -9,8 +9,8 @@ use super::decision::Decision;
 use super::retry::Retry;
 use crate::definition::{Action, AgentChoice, Builtin, Decider, Kind, Selection, Step, StepContext};
 use crate::features;
-use crate::model::{Change, Job, LaneName, Progress, Ruling, StepOutcome, StepPath};
-use crate::run::{PartRef, RoundPart};
+use crate::model::{Change, Halt, Job, LaneName, Progress, Ruling, StepOutcome, StepPath};
+use crate::run::{PartRef, Round, RoundPart};
 
 impl<'a> Decision<'a> {
     pub(super) fn enter(&mut self, path: &StepPath) {
@@ -30,6 +30,7 @@ impl<'a> Decision<'a> {
             [] => vec![self.new_part(path, step, None)],
             actions => actions.iter().map(|action| self.new_part(path, step, action.role())).collect(),
         };
+        let parts = features::with_candidates(self.run, self.context.plan, path, parts);
         // A round that cannot be paid for does not begin.
         let first_agent = parts.iter().filter(|part| !part.skipped).find_map(|part| self.agents_of(&part.role).first());
         match first_agent.and_then(|agent| budget::limit_reached(self.run, self.context, agent)) {
@@ -39,7 +40,7 @@ impl<'a> Decision<'a> {
     }
 
     fn new_part(&self, path: &StepPath, step: &Step, role: Option<&str>) -> Part {
-        let rounds = self.run.history.rounds.iter();
+        let rounds = self.run.history.rounds.iter().filter(|round| !round.is_contest());
         let Some((role, setup)) = role.and_then(|role| self.context.plan.roles.get_key_value(role)) else {
             return Part { round: rounds.filter(|round| round.path == *path).count() as u32 + 1, ..Part::default() };
         };
@@ -71,6 +72,8 @@ impl<'a> Decision<'a> {
     pub(super) fn continue_round(&mut self) {
         let Some((path, step)) = self.current_step() else { return };
         match &step.kind {
+            // To pick a candidate now would drop the commits that have come meanwhile.
+            Kind::Work(_) if self.is_in_contest() && self.run.contest.is_outdated(&self.run.work) => self.go_to(path),
             Kind::Work(_) => match self.outcome_without_work(step) {
                 Some(judged) => self.end_round(judged),
                 None => self.order_missing_members(),
@@ -125,30 +128,50 @@ impl<'a> Decision<'a> {
     /// result, the round ends.
     pub(super) fn order_missing_members(&mut self) {
         let Some((_, step)) = self.current_step().filter(|(_, step)| !step.actions().is_empty()) else { return };
-        let (mut sleep, members) = (None, self.missing_members());
+        let (mut sleep, mut dropped, members) = (None, None, self.missing_members());
         for (part, agents) in members {
             let (job, lanes) = match agents {
                 [] => (Job::Checks, vec![LaneName::Checks]),
                 agents => (Job::Role, agents.iter().map(AgentChoice::lane).collect()),
             };
-            match self.choose_lane(job, part, &lanes) {
-                (_, Retry::GiveUp(halt)) => return self.halt(halt),
-                (_, Retry::Wait(wait)) => sleep = Some(wait),
-                (chosen, Retry::Now) => {
-                    let limit =
-                        agents.get(chosen).and_then(|agent| budget::limit_reached(self.run, self.context, agent));
-                    return match limit {
-                        Some(halt) => self.halt(halt),
-                        None => self.order(job, Some(part), &lanes[chosen]),
-                    };
+            let halt = match self.choose_lane(job, part, &lanes) {
+                (_, Retry::GiveUp(halt)) => halt,
+                (_, Retry::Wait(wait)) => {
+                    sleep = Some(wait);
+                    continue;
                 }
+                (chosen, Retry::Now) => {
+                    match agents.get(chosen).and_then(|agent| budget::limit_reached(self.run, self.context, agent)) {
+                        Some(halt) => halt,
+                        None => return self.order(job, Some(part), &lanes[chosen]),
+                    }
+                }
+            };
+            // A contest goes on without a member that fails, or that a limit does not allow.
+            if !self.is_in_contest() {
+                return self.halt(halt);
             }
+            dropped.get_or_insert(halt);
         }
         if self.run.open_attempts().next().is_none() {
             match sleep {
                 Some(sleep) => self.emit(Event::Slept(sleep.into())),
+                None if self.is_in_contest() => self.end_contest_round(dropped),
                 None => self.end_round_of_workers(step),
             }
+        }
+    }
+
+    fn is_in_contest(&self) -> bool {
+        self.run.current_round().is_some_and(Round::is_contest)
+    }
+
+    /// `dropped` says why the first member without a result has none.
+    fn end_contest_round(&mut self, dropped: Option<Halt>) {
+        let round = self.run.current_round();
+        match round.and_then(|round| features::after_contest_round(self.run, self.context.plan, round)) {
+            Some(changes) => self.make(changes),
+            None => dropped.into_iter().for_each(|halt| self.halt(halt)),
         }
     }
 

@@ -6,6 +6,7 @@
 pub mod acceptance;
 mod announce;
 mod branch;
+pub mod candidates;
 pub mod checks;
 pub mod evidence;
 pub mod investigation;
@@ -28,6 +29,9 @@ use atta_wire::{BranchOrder, Brief, Command, Comment, CommentPlace, ForgeUpdate,
 
 pub(crate) use self::announce::notice;
 pub(crate) use self::branch::screen::question_instead_of;
+pub(crate) use self::candidates::stages::{
+    after_round as after_contest_round, parts as with_candidates, removed_tests as removed_by_candidate,
+};
 pub(crate) use self::learning::decide_proposal;
 pub(crate) use self::pull_request::comments::{answer_request, next_request};
 pub(crate) use self::pull_request::updates::after_refusal;
@@ -259,6 +263,7 @@ pub(crate) fn adjust_result(run: &Run, attempt: &Attempt, result: &mut RoleResul
 
 /// Adds to what the role of `part` is shown, and removes what it may not see.
 pub(crate) fn adjust_brief(run: &Run, plan: &RunPlan, round: &Round, part: &RoundPart, brief: &mut Brief) {
+    candidates::stages::adjust_brief(run, part, brief);
     brief.reviews_alone = review::earlier::reviews_alone(run, plan, round, &part.role);
     if run.item().is_none() && plan.roles.get(&part.role).is_some_and(|role| role.judges_criteria) {
         review::earlier::add_item_reviews(run, brief);

@@ -1,7 +1,7 @@
 //! Collects the values for a role's prompt. The words are in atta-text's `templates/en/prompt.j2`.
 
 use atta_text::{Language, english, headline};
-use atta_wire::{Brief, HandOver, Task};
+use atta_wire::{Brief, Candidate, HandOver, Task};
 use serde_json::Value;
 
 use super::diff::{self, Diff};
@@ -49,6 +49,8 @@ pub struct Evidence {
     pub base_commit: String,
     pub diff: Option<Diff>,
     pub logs: Logs,
+    /// The change of each of the brief's candidates.
+    pub candidates: Vec<Diff>,
     /// The subjects of the base's latest commits.
     pub recent_commits: Vec<String>,
     pub changed: Vec<String>,
@@ -114,6 +116,8 @@ fn briefing(guidance: &Guidance, brief: &Brief, evidence: &Evidence) -> String {
         is_reviewed = brief.is_reviewed,
         has_items = brief.task.as_ref().is_some_and(|task| task.items.len() > 1),
         earlier_findings = Vec::from_iter(brief.cited.iter().map(finding)),
+        is_candidate = brief.candidate > 0,
+        candidates = candidates(brief, evidence),
         reviews_alone = brief.reviews_alone,
         assumptions = brief.assumptions,
         notes = brief.circumstances,
@@ -137,6 +141,19 @@ fn briefing(guidance: &Guidance, brief: &Brief, evidence: &Evidence) -> String {
         role = brief.role,
         schema = schema.to_string(),
     )
+}
+
+fn candidates(brief: &Brief, evidence: &Evidence) -> Vec<String> {
+    let show = |(candidate, own): (&Candidate, &Diff)| {
+        english!(
+            "prompt.candidate",
+            number = candidate.number,
+            commit = candidate.work.as_ref().map(|work| &work.commit),
+            hand_over = candidate.hand_over.as_ref().map(|from| hand_over(from, brief, &evidence.logs)),
+            diff = (!own.files.is_empty()).then(|| diff::show(own, diff::PATCH_BYTES / brief.candidates.len())),
+        )
+    };
+    brief.candidates.iter().zip(&evidence.candidates).map(show).collect()
 }
 
 fn task(task: &Task, judges_criteria: bool) -> String {

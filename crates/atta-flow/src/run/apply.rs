@@ -3,9 +3,11 @@
 use atta_wire::event::Kind as Event;
 use atta_wire::report::Body;
 use atta_wire::{
-    CheckStatus, ChecksResult, Continued, Judged, LOG_FORMAT, Left, Note, NoteKind, Record, Reply, Report, State, left,
+    CheckStatus, ChecksResult, Continued, Judged, LOG_FORMAT, Left, Note, NoteKind, Part, Record, Reply, Report, State,
+    left,
 };
 
+use super::contest::Contest;
 use super::history::PartRef;
 use super::round::PartResult;
 use super::state::Run;
@@ -70,6 +72,7 @@ impl Run {
                 self.history.apply_entered(entered, &self.work.head.tree, now);
                 self.status.apply_position(Position::Inside);
                 self.steers.apply_turn(entered.parts.iter().any(|part| !part.role.is_empty()));
+                entered.parts.first().into_iter().for_each(|part| self.contest_moved(part));
             }
             Event::Ordered(ordered) => {
                 if let Some((job, lane)) = Job::from_stored(ordered.job()).zip(LaneName::parse(&ordered.lane)) {
@@ -159,18 +162,20 @@ impl Run {
         let Some(attempt) = self.history.attempt(report.attempt.into()) else { return };
         let (part, is_grade) = (self.history.part_of(attempt), attempt.job == Job::Grade);
         let (at, role) = (attempt.part, part.map(|part| part.role.clone()).unwrap_or_default());
+        let (writes, candidate) = part.map_or((false, 0), |part| (part.writes, part.candidate));
         if let Some(refusals) = &report.refusals {
             let step = self.name_of(attempt).to_owned();
             self.refusals.apply_reported(&step, refusals);
         }
-        self.work.apply_reported(report, part.is_some_and(|part| part.writes));
+        match writes && candidate > 0 {
+            true => self.contest.apply_reported(candidate, report),
+            false => self.take_work(report, writes),
+        }
         self.history.apply_reported(report, now);
         if self.header.seal.is_some() {
             self.grading.apply_reported(report);
         }
         self.dialogue.apply_caveats(&report.caveats);
-        self.dialogue.apply_changed_lines(report.lines);
-        report.test_owners.iter().for_each(|owners| self.evidence.apply_test_owners(owners));
         report.ticket.iter().for_each(|news| self.items.apply_news(news));
         if report.base.is_some() {
             self.evidence.apply_new_base();
@@ -194,12 +199,34 @@ impl Run {
         }
     }
 
+    fn take_work(&mut self, report: &Report, by_writing_role: bool) {
+        self.work.apply_reported(report, by_writing_role);
+        self.dialogue.apply_changed_lines(report.lines);
+        report.test_owners.iter().for_each(|owners| self.evidence.apply_test_owners(owners));
+    }
+
+    /// `part` is the first of a round that has just begun. It may begin a contest, or end one.
+    fn contest_moved(&mut self, part: &Part) {
+        let Some(at) = self.history.current_part(0) else { return };
+        if part.writes && part.candidate > 0 {
+            self.contest = Contest::new(at.round, &self.work);
+        } else if part.picked > 0 {
+            let contest = std::mem::take(&mut self.contest);
+            for report in contest.reports_of(part.picked) {
+                self.take_work(report, true);
+                self.step_reported(report, at, &part.role);
+            }
+        }
+    }
+
     fn step_reported(&mut self, report: &Report, at: PartRef, role: &str) {
         let notes = legacy::notes(&report.untyped_notes, &report.notes).map(|note| note.text).collect();
         let result = match &report.body {
             Some(Body::Checks(result)) => Some(PartResult::Checks(result.clone())),
             Some(Body::Role(result)) => {
-                self.review.apply_role_result(role, result);
+                if self.history.rounds.get(at.round).is_some_and(|round| !round.is_contest()) {
+                    self.review.apply_role_result(role, result);
+                }
                 Some(PartResult::Role(result.clone()))
             }
             // `judged` stores this result, as it does for a step that needs no worker.

@@ -134,8 +134,9 @@ impl History {
         Some(PartRef { round: self.rounds.len().checked_sub(1)?, part })
     }
 
+    /// Leaves out the rounds of contests.
     pub fn parts(&self) -> impl DoubleEndedIterator<Item = &RoundPart> {
-        self.rounds.iter().flat_map(|round| &round.parts)
+        self.rounds.iter().filter(|round| !round.is_contest()).flat_map(|round| &round.parts)
     }
 
     /// Returns the results of the last part that ran any check.

@@ -5,6 +5,7 @@
 
 mod apply;
 mod budget;
+mod contest;
 mod dialogue;
 mod evidence;
 mod grading;
@@ -27,6 +28,7 @@ mod usage;
 mod work;
 
 pub use self::apply::{UnreadableRecord, apply};
+pub use self::contest::Contest;
 pub use self::dialogue::{Dialogue, Note};
 pub use self::evidence::Evidence;
 pub use self::grading::Grading;

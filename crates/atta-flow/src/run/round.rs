@@ -27,6 +27,11 @@ impl Round {
         self.parts.first().map_or("", |part| &part.role)
     }
 
+    /// Returns true if the round only helps to choose between candidates. Its results are not the run's.
+    pub(crate) fn is_contest(&self) -> bool {
+        self.parts.first().is_some_and(|part| part.candidate > 0 || part.judges)
+    }
+
     pub(crate) fn has_writer(&self) -> bool {
         self.parts.iter().any(|part| part.writes)
     }
@@ -44,6 +49,12 @@ pub struct RoundPart {
     pub tests: bool,
     /// A revision or a small task leaves this role out.
     pub skipped: bool,
+    /// The number of the candidate that this part is, or checks. It is 0 outside a contest.
+    pub candidate: u32,
+    /// The role chooses between the candidates.
+    pub judges: bool,
+    /// The part has the result of the candidate with this number, or else this is 0.
+    pub picked: u32,
     pub result: Option<PartResult>,
     pub notes: Vec<String>,
 }
@@ -62,9 +73,9 @@ impl RoundPart {
     }
 
     pub(super) fn new(part: &Part) -> Self {
-        let Part { role, round, reviews, writes, skipped, tests, .. } = part.clone();
+        let Part { role, round, reviews, writes, skipped, tests, candidate, judges, picked } = part.clone();
         let result = skipped.then(|| PartResult::Judged(StepOutcome::Skipped.with(english!("step.skipped"))));
-        Self { role, round, reviews, writes, tests, skipped, result, notes: Vec::new() }
+        Self { role, round, reviews, writes, tests, skipped, candidate, judges, picked, result, notes: Vec::new() }
     }
 
     pub fn role_result(&self) -> Option<&RoleResult> {

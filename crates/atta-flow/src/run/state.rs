@@ -2,6 +2,7 @@
 
 use atta_wire::Started;
 
+use super::contest::Contest;
 use super::dialogue::Dialogue;
 use super::evidence::Evidence;
 use super::grading::Grading;
@@ -26,6 +27,7 @@ pub struct Run {
     pub status: Status,
     pub history: History,
     pub work: Work,
+    pub contest: Contest,
     pub dialogue: Dialogue,
     pub steers: Steers,
     pub review: Review,
@@ -47,6 +49,7 @@ impl Run {
             status: Status::new(at),
             history: History::default(),
             work: Work::new(started),
+            contest: Contest::default(),
             dialogue: Dialogue::new(started),
             steers: Steers::default(),
             review: Review::default(),

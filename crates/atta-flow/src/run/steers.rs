@@ -1,6 +1,6 @@
 //! What people have told a run without being asked.
 
-use atta_wire::{Reply, Steered};
+use atta_wire::{Reply, Report, Steered};
 
 use crate::model::AttemptNo;
 
@@ -20,6 +20,11 @@ impl Steers {
     /// Returns the steers that came after this attempt was ordered, which its brief may therefore lack.
     pub fn since(&self, attempt: AttemptNo) -> impl Iterator<Item = &Reply> {
         self.given.iter().filter(move |(_, ordered)| attempt.get() as usize <= *ordered).map(|(steer, _)| steer)
+    }
+
+    /// Returns true if the session of this report has not seen every steer.
+    pub(crate) fn are_missed_by(&self, report: &Report) -> bool {
+        self.since(report.attempt.into()).any(|steer| steer.steer > report.last_steer)
     }
 
     /// Returns the steer in the form in which roles see it.

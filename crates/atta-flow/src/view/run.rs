@@ -157,6 +157,10 @@ pub struct StepView {
     pub role: Option<String>,
     pub agent: Option<String>,
     pub round: u32,
+    /// The number of the candidate that this entry is, or checks.
+    pub candidate: Option<u32>,
+    /// The entry repeats the result of the candidate with this number, which was picked.
+    pub picked: Option<u32>,
     pub verdict: Option<String>,
     pub summary: Option<String>,
     pub findings: Vec<FindingView>,
@@ -347,6 +351,8 @@ impl StepView {
             role: unless_empty(&part.role),
             agent: attempts.last().and_then(|attempt| attempt.lane.agent()).map(str::to_owned),
             round: part.round,
+            candidate: (part.candidate > 0).then_some(part.candidate),
+            picked: (part.picked > 0).then_some(part.picked),
             verdict: part.verdict().map(|outcome| outcome.to_string()),
             summary: part.summary(),
             findings: part.findings().iter().map(FindingView::of).collect(),

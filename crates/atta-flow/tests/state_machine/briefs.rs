@@ -56,6 +56,7 @@ fn each_built_in_roles_brief_is_as_in_its_snapshot() {
     captured.script("test-case-author", done(json!({"evidence": "capture"})));
     captured.agents.tests = ["+old"; 3];
     captured.play();
+    let contest = played(Setup::new("solo", &format!("{CHECKS}roles.artist.candidates = 2")), &[]);
     let observer = Task { origin: Some(task::Origin::Observer("quality".into())), ..task("Read a.py", &[]) };
     let lessons = Task { lessons: review_comments(1..=2), ..task("Learn", &[]) };
     let others = [
@@ -66,7 +67,7 @@ fn each_built_in_roles_brief_is_as_in_its_snapshot() {
         ("learn", lessons),
     ];
     let others = others.map(|(flow, task)| played(Setup::new(flow, "").task(task), &[]));
-    let worlds = Vec::from_iter([relay(), resolve(), captured].into_iter().chain(others));
+    let worlds = Vec::from_iter([relay(), resolve(), captured, contest].into_iter().chain(others));
 
     let mut briefs = BTreeMap::new();
     for (world, brief) in worlds.iter().flat_map(|world| world.agents.briefs.iter().map(move |brief| (world, brief))) {

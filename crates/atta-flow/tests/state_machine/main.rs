@@ -5,6 +5,7 @@
 
 mod briefs;
 mod budgets;
+mod candidates;
 mod colleague;
 mod criteria;
 mod effort;

@@ -283,6 +283,12 @@ fn quick() {
 }
 
 #[test]
+fn candidates() {
+    let setup = setup("quick", &format!("roles.artist.candidates = 3\n{FORGE}"));
+    explore(setup, &["implement", "review"], (60, 120), "picked question run_usd follow/ready rollback");
+}
+
+#[test]
 fn solo() {
     explore(setup("solo", CHECKS), &["implement", "checks"], (40, 100), "completed no_change ticket");
 }

@@ -51,6 +51,7 @@ const FILES: &[(&str, &str)] = files! {
     "en/announce" "ja/announce"
     "en/branch" "ja/branch"
     "en/canary"
+    "en/candidates" "ja/candidates"
     "en/check"
     "en/ci" "ja/ci"
     "en/cli"

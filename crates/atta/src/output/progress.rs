@@ -142,7 +142,13 @@ fn sleeping(sleep: &Sleep) -> String {
 }
 
 fn label(run: &Run, attempt: &Attempt) -> String {
-    let path = run.name_of(attempt);
+    let path = &match run.history.part_of(attempt) {
+        Some(part) if part.candidate > 0 && part.writes => {
+            format!("{}, attempt {}", run.name_of(attempt), part.candidate)
+        }
+        Some(part) if part.candidate > 0 => format!("checks on attempt {}", part.candidate),
+        Some(_) | None => run.name_of(attempt).to_owned(),
+    };
     match run.history.part_of(attempt).map(|part| (part.role.as_str(), part.round)) {
         None if let Some(observer) = run.task().observer().filter(|_| run.header.trial) => observer.to_owned(),
         None if attempt.job == Job::Baseline => english!("progress.baseline"),

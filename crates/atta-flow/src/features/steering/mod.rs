@@ -6,7 +6,7 @@ use atta_wire::{Command, Failure, FailureKind, Problem, Report, State, Steered};
 
 use crate::definition::{Builtin, Effect, RunPlan};
 use crate::model::{Change, StepPath};
-use crate::run::{Attempt, Position, Run};
+use crate::run::{Position, Run};
 
 /// A lease carries its attempt's steers, so all of a run's must fit into one message.
 const MOST_BYTES: usize = 8 << 10;
@@ -35,9 +35,9 @@ pub(crate) fn take(run: &Run, command: &Command, text: &str) -> Result<Change, P
 }
 
 /// Returns the failure that replaces a role's result, if its session has ended without a steer that came meanwhile.
-pub(crate) fn missed(run: &Run, attempt: &Attempt, report: &Report) -> Option<Failure> {
+pub(crate) fn missed(run: &Run, report: &Report) -> Option<Failure> {
     report.role_result()?;
-    let is_missed = run.steers.since(attempt.number).any(|steer| steer.steer > report.last_steer);
+    let is_missed = run.steers.are_missed_by(report);
     is_missed.then(|| Failure::new(FailureKind::Steered, english!("steering.starts_again")))
 }
 

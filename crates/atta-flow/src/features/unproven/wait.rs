@@ -16,7 +16,8 @@ const APPROVE: &str = "approve";
 
 fn check_attempts(run: &Run) -> impl DoubleEndedIterator<Item = &Attempt> {
     let has_results = |attempt: &&Attempt| attempt.job.spec().runs_checks && attempt.status == AttemptStatus::Succeeded;
-    run.history.attempts.iter().filter(has_results)
+    let is_of_candidate = |attempt: &&Attempt| run.history.round_of(attempt).is_some_and(|round| round.is_contest());
+    run.history.attempts.iter().filter(has_results).filter(move |attempt| !is_of_candidate(attempt))
 }
 
 /// Returns the latest result of each check that a step has run, with the git tree that it ran on.

@@ -50,7 +50,7 @@ impl Session {
 
 #[derive(Clone)]
 pub struct Agents {
-    /// The keys are `role@agent`, `role-round` or `role`, which are looked up in that order.
+    /// The keys are `role#candidate`, `role@agent`, `role-round` or `role`, which are looked up in that order.
     pub scripts: BTreeMap<String, Session>,
     /// Each session so far, oldest first.
     pub briefs: Vec<Brief>,
@@ -83,7 +83,12 @@ impl Default for Agents {
 impl Agents {
     pub fn script_for(&self, brief: &Brief) -> Session {
         let role = &brief.role;
-        let keys = [format!("{role}@{}", brief.agent), format!("{role}-{}", brief.round), role.clone()];
+        let keys = [
+            format!("{role}#{}", brief.candidate),
+            format!("{role}@{}", brief.agent),
+            format!("{role}-{}", brief.round),
+            role.clone(),
+        ];
         keys.iter().find_map(|key| self.scripts.get(key)).cloned().unwrap_or_default()
     }
 
@@ -153,6 +158,7 @@ fn ordinary_result(brief: &Brief) -> Value {
             let task = |title| json!({"title": title, "goal": "It is there.", "criteria": ["The shop has it"]});
             json!({"tasks": [task("First"), task("Second")]})
         }
+        "judge" => json!({"choice": brief.candidates[0].number}),
         "quality" => json!({"signals": []}),
         "integrator" => json!({"class": "B1"}),
         _ => json!({}),

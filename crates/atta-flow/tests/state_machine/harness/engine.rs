@@ -135,9 +135,11 @@ impl Engine {
             let text = format!("diff --git a/{path} b/{path}\n@@ -0,0 +1 @@\n+the change\n");
             FilePatch { path: path.to_string(), text, ..FilePatch::default() }
         };
+        let diff = || Diff { path: "change.diff".into(), files: changed.iter().map(patch).collect() };
         let evidence = Evidence {
             base_commit: "1a2b3c4".into(),
-            diff: has_change.then(|| Diff { path: "change.diff".into(), files: changed.iter().map(patch).collect() }),
+            diff: has_change.then(diff),
+            candidates: brief.candidates.iter().map(|_| diff()).collect(),
             recent_commits: vec!["Show the tax on receipts".into()],
             logs: logs.map(|log| (log.clone(), Attachment { path: "check.log".into(), text: log.clone() })).collect(),
             changed: changed.iter().map(|path| path.to_string()).collect(),

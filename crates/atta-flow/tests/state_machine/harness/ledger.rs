@@ -33,6 +33,8 @@ pub struct Ledger {
     spent_usd: BTreeMap<u32, f64>,
     added_usd: f64,
     head: Option<String>,
+    /// The work of each candidate, and the head that they all began from.
+    candidates: (BTreeMap<u32, String>, Option<String>),
     /// A restart may drop the work of an unfinished item. The next order shows whether it did.
     may_drop_work: bool,
     published: Option<String>,
@@ -66,6 +68,7 @@ impl Ledger {
                 Event::Entered(entered) => {
                     (self.rounds, self.parts) = (self.rounds + 1, entered.parts.clone());
                     self.reached.insert(entered.path.clone());
+                    self.follow_contest(&entered.parts[0]);
                 }
                 Event::Ordered(ordered) => self.ordered(ordered, limits),
                 Event::Reported(report) => self.reported(report),
@@ -82,6 +85,16 @@ impl Ledger {
                 Event::Halted(halt) => self.halted(halt),
                 _ => {}
             }
+        }
+    }
+
+    fn follow_contest(&mut self, first: &Part) {
+        if first.writes && first.candidate > 0 {
+            self.candidates = (BTreeMap::new(), self.head.clone());
+        } else if first.picked > 0 {
+            assert_eq!(self.candidates.1, self.head, "a candidate replaced newer work");
+            self.head = self.candidates.0.get(&first.picked).cloned().or(self.head.take());
+            self.reached.insert("picked".into());
         }
     }
 
@@ -110,7 +123,10 @@ impl Ledger {
         self.charge(report.attempt, report.spend.as_ref());
         if let Some(checkpoint) = &report.checkpoint {
             assert!(attempt.part.writes || [Job::Adopt, Job::Merge].contains(&attempt.job), "a reader moved the work");
-            self.head = Some(checkpoint.commit.clone());
+            match attempt.part.candidate {
+                0 => self.head = Some(checkpoint.commit.clone()),
+                number => _ = self.candidates.0.insert(number, checkpoint.commit.clone()),
+            }
         }
         let checks = match &report.body {
             Some(Body::Failure(_)) => return,
@@ -138,7 +154,7 @@ impl Ledger {
             _ => &[],
         };
         self.succeeded.extend(attempt.place);
-        if let Some(check) = checks.iter().find(|check| check.name == "test") {
+        if let Some(check) = checks.iter().find(|check| check.name == "test" && attempt.part.candidate == 0) {
             self.unproven = check.is_unproven();
         }
     }
@@ -193,7 +209,8 @@ impl Ledger {
         }
         assert!(orders.iter().map(|order| &order.attempt).eq(self.open.keys()), "an order is missing or stale");
         for (order, attempt) in orders.iter().zip(self.open.values()) {
-            let is_on_head = self.head.iter().all(|head| *head == order.head.as_ref().unwrap().commit);
+            let head = self.candidates.0.get(&attempt.part.candidate).or(self.head.as_ref());
+            let is_on_head = head.is_none_or(|head| *head == order.head.as_ref().unwrap().commit);
             assert!(is_on_head || attempt.job == Job::Grade, "{order:?}");
             let job = match order.work.as_ref().unwrap() {
                 Work::Role(brief) => {
