@@ -199,7 +199,7 @@ fn the_whole_suite_runs_twice_for_a_ticket_and_the_implementer_can_add_tests() {
     world.script("implementer-2", "echo : >>tests/test_own.sh; plain");
     world.script("pr-reviewer-1", "finding unclear");
     let run = resolve(&world, 0);
-    assert_eq!(world.read("agent/ran"), "all\nall\n");
+    assert_eq!((world.read("agent/ran"), &run["notes"]), ("all\nall\n".into(), &json!([])));
     assert_has(&round(&run, "implement", 1)["notes"], "may not make: tests/test_Add.sh, tests/test_old.sh");
     assert_eq!(world.file_on(&run, "tests/test_own.sh").trim(), "true\n:");
     assert_eq!(run["evidence"][0]["tests"], json!(["tests.test_Add::test_it"]));

@@ -144,6 +144,11 @@ impl Flow {
         self.actions().any(|action| action.role().is_none())
     }
 
+    /// Returns true if a step runs in full the checks that have run only for some files.
+    pub(crate) fn defers_checks(&self) -> bool {
+        self.actions().any(|action| *action == Action::Checks(Selection::Deferred))
+    }
+
     pub fn runs_check(&self, name: &str) -> bool {
         let selects = |action: &Action| match action {
             Action::Checks(Selection::All | Selection::Focused) => true,

@@ -22,6 +22,8 @@ atta_text::patterns! {
     FINE = r"^\s*(✓|✔|√|ok\s|PASS\b|--- PASS|=== (RUN|PAUSE|CONT|NAME)|(Compiling|Checking|Download(ing|ed)|Fresh)\s|\[INFO\])|(\.\.\. (ok|ignored)|\sPASSED)\b|^(\S+ )?[.sxXFE]+\s*\[ *[0-9]+%\]$";
     /// Matches a line of a diff, which means nothing without the lines around it.
     DIFF = r"^(E\s)?\s*[-+?] ";
+    /// Two lines that differ only in the addresses of objects say the same.
+    ADDRESS = r"0x[0-9a-f]{8,}";
     FAILURE = r"(?i)\b(fail(s|ed|ures?|ing)?|panic(ked)?|fatal|traceback|not ok|expected|received|denied|refused)\b|error\b|exception\b|^(E|>)\s|^\s*(●|✕|✗|✖|×|atta:|@@ )|^_{3,} .* _{3,}$|^\s*\S+\.\w+:[0-9]+:";
 }
 
@@ -35,7 +37,7 @@ pub(super) fn failures(output: &str, room: usize) -> String {
     let lines = output.lines().map(str::trim_end).filter(|line| !line.is_empty()).enumerate();
     let lines: Vec<(usize, &str)> = lines
         .filter(|(_, line)| {
-            !FINE.is_match(line) && (line.len() < DISTINCTIVE_BYTES || DIFF.is_match(line) || seen.insert(*line))
+            !FINE.is_match(line) && (line.len() < DISTINCTIVE_BYTES || DIFF.is_match(line) || seen.insert(ADDRESS.replace_all(line, "")))
         })
         .collect();
 

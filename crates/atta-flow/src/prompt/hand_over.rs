@@ -9,8 +9,8 @@ use serde_json::Value;
 use super::failures::failures;
 
 const OUTPUT_BYTES: usize = 8 << 10;
-/// Output that the reader does not have to act on gets less room.
-const BACKGROUND_BYTES: usize = 2 << 10;
+/// Output that is not the reason why the work came back gets less room.
+const BACKGROUND_BYTES: usize = 3 << 10;
 
 /// The output of a check, and the file that contains all of it.
 pub struct Attachment {
@@ -22,7 +22,8 @@ pub struct Attachment {
 pub type Logs = BTreeMap<String, Attachment>;
 
 pub(super) fn hand_over(from: &HandOver, brief: &Brief, logs: &Logs) -> String {
-    let checks = from.checks.iter().filter_map(|one| check(one, logs.get(&one.log), from.is_outdated));
+    let is_objection = brief.objections.contains(from);
+    let checks = from.checks.iter().filter_map(|one| check(one, logs.get(&one.log), is_objection));
     english!(
         "prompt.hand_over",
         role = from.role,
@@ -53,13 +54,13 @@ fn structured_output(from: &HandOver, brief: &Brief) -> Option<String> {
 }
 
 /// Returns `None` if the hand-over's summary says all that there is to say.
-fn check(check: &CheckResult, log: Option<&Attachment>, is_outdated: bool) -> Option<String> {
+fn check(check: &CheckResult, log: Option<&Attachment>, is_objection: bool) -> Option<String> {
     let counts = check.counts.map(|counts| {
         english!("prompt.counts", passed = counts.passed, failed = counts.failed, skipped = counts.skipped)
     });
     let (name, status) = (&check.name, check.status().word());
     let Some(log) = log else { return counts.map(|counts| english!("prompt.counted_check", name, status, counts)) };
-    let room = if is_outdated || check.status() != CheckStatus::Failed { BACKGROUND_BYTES } else { OUTPUT_BYTES };
+    let room = if is_objection && check.status() == CheckStatus::Failed { OUTPUT_BYTES } else { BACKGROUND_BYTES };
     let output = failures(&log.text, room);
     let listed = |tests: &[String]| tail(&tests.join("\n"), room).to_owned();
     Some(english!(

@@ -285,7 +285,7 @@ fn quick() {
 #[test]
 fn candidates() {
     let setup = setup("quick", &format!("roles.artist.candidates = 3\n{FORGE}"));
-    explore(setup, &["implement", "review"], (60, 120), "picked question run_usd follow/ready rollback");
+    explore(setup, &["implement", "review"], (60, 120), "picked question follow/ready rollback");
 }
 
 #[test]

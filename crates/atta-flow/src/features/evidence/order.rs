@@ -2,7 +2,7 @@
 
 use atta_wire::{CheckResult, EvidenceOrder, EvidencePhase, Proof, ProofKind, Verdict};
 
-use crate::definition::{Action, Builtin, RunPlan, Selection};
+use crate::definition::{Builtin, RunPlan};
 use crate::model::{ItemKey, StepOutcome};
 use crate::run::{RoundPart, Run};
 
@@ -30,7 +30,7 @@ pub(crate) fn order(run: &Run, plan: &RunPlan, step: &Builtin) -> Option<Evidenc
         proved,
         latest: latest.unwrap_or_default(),
         removed_tests: run.removed_tests(),
-        focused: plan.flow.actions().any(|action| *action == Action::Checks(Selection::Deferred)),
+        focused: plan.flow.defers_checks(),
         test_owners: Some(evidence.test_owners.clone()),
     })
 }

@@ -124,10 +124,13 @@ fn what_did_not_run(run: &Run, plan: &RunPlan) -> Vec<String> {
         return vec![text::no_check_is_configured(run)];
     }
     let latest = latest_results(run, plan);
+    // A ticket's pull request opens before the last review, and the whole checks come after that.
+    let may_still_run_whole = plan.flow.defers_checks() && !matches!(run.status.position, Position::End(_));
     let gap = |check: &PlannedCheck| match latest.get(check.name.as_str()) {
         None => (!(check.selective && check.in_flow)).then_some(Gap::NeverRan),
         Some((_, tree)) if *tree != run.work.head.tree => Some(Gap::RanOnEarlierWork),
         Some((result, _)) if result.status() != CheckStatus::Skipped && result.focus.is_empty() => None,
+        Some((result, _)) if result.deferred && may_still_run_whole => None,
         Some((result, _)) => Some(if result.deferred { Gap::RanForSomeFiles } else { Gap::LeftToCi }),
     };
     plan.checks.iter().filter_map(|check| Some(text::gap(run, &check.name, gap(check)?))).collect()
