@@ -57,6 +57,8 @@ fn each_built_in_roles_brief_is_as_in_its_snapshot() {
     captured.agents.tests = ["+old"; 3];
     captured.play();
     let contest = played(Setup::new("solo", &format!("{CHECKS}roles.artist.candidates = 2")), &[]);
+    let writer = "start = 'write'\nsteps.write = { role = 'task-writer', on.done.end = 'done' }";
+    let written = played(Setup::new("write", "").file(".atta/flows/write.toml", writer), &[]);
     let observer = Task { origin: Some(task::Origin::Observer("quality".into())), ..task("Read a.py", &[]) };
     let lessons = Task { lessons: review_comments(1..=2), ..task("Learn", &[]) };
     let others = [
@@ -67,7 +69,7 @@ fn each_built_in_roles_brief_is_as_in_its_snapshot() {
         ("learn", lessons),
     ];
     let others = others.map(|(flow, task)| played(Setup::new(flow, "").task(task), &[]));
-    let worlds = Vec::from_iter([relay(), resolve(), captured, contest].into_iter().chain(others));
+    let worlds = Vec::from_iter([relay(), resolve(), captured, contest, written].into_iter().chain(others));
 
     let mut briefs = BTreeMap::new();
     for (world, brief) in worlds.iter().flat_map(|world| world.agents.briefs.iter().map(move |brief| (world, brief))) {
