@@ -37,7 +37,8 @@ pub(super) fn failures(output: &str, room: usize) -> String {
     let lines = output.lines().map(str::trim_end).filter(|line| !line.is_empty()).enumerate();
     let lines: Vec<(usize, &str)> = lines
         .filter(|(_, line)| {
-            !FINE.is_match(line) && (line.len() < DISTINCTIVE_BYTES || DIFF.is_match(line) || seen.insert(ADDRESS.replace_all(line, "")))
+            !FINE.is_match(line)
+                && (line.len() < DISTINCTIVE_BYTES || DIFF.is_match(line) || seen.insert(ADDRESS.replace_all(line, "")))
         })
         .collect();
 
