@@ -91,6 +91,8 @@ impl<'a> Division<'a> {
         }
         attempt.note((!is_same_code).then(|| english!("worker.code_discarded", path)));
         self.owners.sources.push(path.to_owned());
+        let written = BTreeSet::from_iter(inline::written(old, new).iter().map(|name| inline::key(path, name)));
+        self.owners.added.retain(|test| !written.contains(test));
         Some(inline::with_tests_of(old, new))
     }
 

@@ -2,7 +2,7 @@
 
 mod items;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
 
 use self::items::{Item, test_items};
@@ -74,6 +74,22 @@ pub fn names(source: &str) -> Vec<String> {
     test_items(source).into_iter().flat_map(all).collect()
 }
 
+/// Returns the names of the tests, helpers and modules that are new or different in `new`.
+pub fn written(old: &str, new: &str) -> Vec<String> {
+    fn collect(item: Item, named: &mut BTreeMap<String, String>) -> String {
+        let members = item.members.into_iter().flatten().map(|member| collect(member, named));
+        let text = item.tokens + &members.collect::<String>();
+        named.extend(item.name.map(|name| (name, text.clone())));
+        text
+    }
+    let [old, new] = [old, new].map(|source| {
+        let mut named = BTreeMap::new();
+        test_items(source).into_iter().for_each(|item| drop(collect(item, &mut named)));
+        named
+    });
+    new.into_iter().filter(|(name, text)| old.get(name) != Some(text)).map(|(name, _)| name).collect()
+}
+
 /// Returns the names of the tests that `new` has and `old` lacks, where those of `old` that are `free` do not count.
 ///
 /// Returns `None` if `new` has changed or lost any other test. It also does so for a new helper, import or macro
@@ -87,6 +103,8 @@ fn added_to(old: &[Item], new: &[Item], free: &dyn Fn(&str) -> bool) -> Option<V
     for item in old.iter().rev().filter(|item| !item.name.as_deref().is_some_and(free)) {
         kept.entry(&item.tokens).or_default().push(item);
     }
+    // Whoever adds a name may later change all that has it, so a namesake would hand over the old test.
+    let taken = BTreeSet::from_iter(kept.values().flatten().filter_map(|item| item.name.as_deref()));
     let mut added = Vec::new();
     for item in new {
         match kept.get_mut(item.tokens.as_str()).and_then(Vec::pop) {
@@ -95,7 +113,7 @@ fn added_to(old: &[Item], new: &[Item], free: &dyn Fn(&str) -> bool) -> Option<V
                 added.extend(added_to(old, new, free)?);
             }
             None if item.is_test_function || (item.members.is_some() && !item.tokens.contains("macro_use")) => {
-                added.push(item.name.clone()?);
+                added.push(item.name.clone().filter(|name| !taken.contains(name.as_str()))?);
             }
             None => return None,
         }

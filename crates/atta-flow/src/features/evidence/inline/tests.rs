@@ -77,6 +77,8 @@ fn only_tests_and_modules_can_be_added_beside_anothers_tests() {
         old.replace("// The tests.", "#[cfg(any())]"),
         old.replace("// The tests.", "#[cfg(test)] #[macro_use] mod own {}"),
         old.replace("// The tests.", "/*") + "*/",
+        old.replace("use super::*;", "use super::*; #[test] fn adds() {}"),
+        format!("{old}#[cfg(all(windows, test))] mod tests {{}}"),
         CODE.to_owned(),
     ] {
         assert_eq!(added(cheat.clone()), None, "{cheat}");
@@ -90,6 +92,14 @@ fn a_roles_own_tests_can_change_and_can_be_taken_out() {
     assert_eq!(added_tests(&both, &both.replace("more() {}", "more() { 1 }"), &is_own).unwrap(), ["tests::more"]);
     assert_eq!(added_tests(&both, &authors, &is_own), Some(Vec::new()));
     assert_eq!(without(&both, &is_own), authors);
+}
+
+#[test]
+fn a_test_counts_as_written_if_it_is_new_or_has_changed() {
+    let old = with_own(&format!("{CODE}{TESTS}"));
+    assert_eq!(written(&old, &old.replace("more() {}", "more() { 1 }")), ["tests", "tests::more"]);
+    assert_eq!(written(CODE, &old), ["tests", "tests::adds", "tests::more"]);
+    assert!(written(&old, &old.replace("    ", "\t")).is_empty());
 }
 
 #[test]
