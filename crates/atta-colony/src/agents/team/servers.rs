@@ -1,19 +1,17 @@
-//! Finds the MCP servers that an agent's settings name, and decides where each one runs.
+//! Finds the MCP servers that an agent's settings name, and prepares the folder that they start in.
 
 use std::collections::BTreeMap;
 
 use anyhow::Result;
 use atta_agents::{Server, check_server};
 use atta_config::{Agent, Config, McpServer};
-use atta_git::{Tree, beside};
+use atta_git::Tree;
 use atta_text::{MAX_SETTINGS_BYTES, decode_lossy, english, suggest};
 use atta_wire::Problem;
 
 use crate::agents::workspace::Workspace;
 
 pub(super) const FILE: &str = ".mcp.json";
-/// These programs run what the repository's own files define.
-const RUNNERS: [&str; 10] = ["npm", "pnpm", "yarn", "bun", "make", "just", "cargo", "go", "uv", "poetry"];
 /// Set-up installs packages here, and a server of the repository needs them.
 const PACKAGES: [&str; 2] = ["node_modules", ".venv"];
 
@@ -56,49 +54,14 @@ impl Catalogue {
     }
 }
 
-/// Returns true if the server's command names a file or a module of the repository, or one of its scripts.
-fn is_in_repository(server: &McpServer, has: impl Fn(&str) -> bool) -> bool {
-    let McpServer::Program { command, .. } = server else { return false };
-    let words = Vec::from_iter(command.iter().flat_map(|text| text.split([' ', '=', ';', '"', '\''])));
-    let is_module = |name: &str| [".py", "/__main__.py"].iter().any(|end| has(&(name.replace('.', "/") + end)));
-    words.iter().any(|word| RUNNERS.contains(word) || beside("", word).is_some_and(|path| has(&path)))
-        || words.windows(2).any(|pair| pair[0] == "-m" && is_module(pair[1]))
-}
-
-/// A server that is a part of the repository runs in a copy of the base, so the branch cannot change it.
+/// Every program starts in a copy of the base, because any command can load files from the folder that it starts in.
 pub(super) async fn place(chosen: Vec<(String, McpServer)>, tree: &Tree, workspace: &Workspace) -> Result<Vec<Server>> {
     let (checkout, copy) = (workspace.checkout.path(), workspace.sandbox.tmp().join("atta-base"));
-    let server = |(name, settings)| {
-        let dir = if is_in_repository(&settings, |path| tree.has(path)) { copy.clone() } else { checkout.to_owned() };
-        Server { name, settings, dir }
-    };
-    let servers = Vec::from_iter(chosen.into_iter().map(server));
-    if servers.iter().any(|server| server.dir == copy) {
+    if chosen.iter().any(|(_, settings)| matches!(settings, McpServer::Program { .. })) {
         tree.export(&copy).await?;
         for name in PACKAGES.iter().filter(|name| checkout.join(name).exists() && !copy.join(name).exists()) {
             std::os::unix::fs::symlink(checkout.join(name), atta_sandbox::files::make_way(&copy, name)?)?;
         }
     }
-    Ok(servers)
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn a_server_is_the_repositorys_if_its_command_leads_there() {
-        for (command, is_own) in [
-            (&["node", "./tools/docs.py"][..], true),
-            (&["sh", "-c", "exec python3 tools/docs.py"], true),
-            (&["python3", "-m", "tools.docs"], true),
-            (&["npm", "run", "docs"], true),
-            (&["npx", "-y", "@example/docs", "."], false),
-            (&["python3", "/opt/tools/docs.py"], false),
-        ] {
-            let server =
-                McpServer::Program { command: command.iter().map(|&word| word.into()).collect(), env: BTreeMap::new() };
-            assert_eq!(is_in_repository(&server, |path| path == "tools/docs.py"), is_own, "{command:?}");
-        }
-    }
+    Ok(chosen.into_iter().map(|(name, settings)| Server { name, settings, dir: copy.clone() }).collect())
 }
