@@ -220,4 +220,37 @@ fn a_role_can_write_the_text_again_and_an_interrupted_build_carries_on() {
     assert_eq!((&task["statement_source"], world.calls()), (&json!("model-written"), "task-writer-1".to_owned()));
     assert_has(&task["problem_statement"], "Orders lack the tax");
     assert_eq!(world.json(&build, 0)["added"], 0);
+    world.put("tasks.jsonl", "");
+    assert_eq!(world.json(&build, 0)["added"], 0, "a deleted task stays away");
+}
+
+#[test]
+fn a_build_keeps_what_a_person_writes_meanwhile() {
+    let world = with_one_task("");
+    let own = world.read("tasks.jsonl");
+    world.put("tasks.jsonl", "");
+    world.script("task-writer", r#"hold writer; say done '"output":{"task":"Orders lack the tax"}'"#);
+    let mut build = world.atta_command(&["eval", "build", "--out", TASKS, "--max=1", "--rewrite"]);
+    let mut build = Running(build.stdout(Stdio::null()).stderr(Stdio::null()).spawn().unwrap());
+    world.held("writer");
+    world.put("tasks.jsonl", own.trim_end());
+    world.release("writer");
+    assert!(build.0.wait().unwrap().success());
+    assert_eq!((tasks(&world).len(), &tasks(&world)[0]["instance_id"]), (2, &json!("<b>tax</b>")));
+}
+
+#[test]
+fn the_true_fix_reaches_no_trial_through_a_check_or_a_shared_folder() {
+    let world = World::new("");
+    world.configure(&world.shell_project().replace("sh run-tests.sh", "sh -n shop.sh && sh run-tests.sh"));
+    world.put("shop/lib.sh", "# The other half of the fix.\n");
+    change(&world, "tax", 1, "Add the tax");
+    world.json(&["eval", "build", "--out", TASKS, "--max=1"], 0);
+    world.script("artist", "echo '# Only this half.' >lib.sh; say done");
+    let report = world.json(&["eval", "run", TASKS, "--flow=solo"], 0);
+    assert_eq!([column(&report, "judged"), column(&report, "resolved")], [json!([1]), json!([0])], "{report:#}");
+
+    let config = agent(&world, "idle", "");
+    world.put("idle/tasks.jsonl", world.read("tasks.jsonl"));
+    assert_has(world.atta(&["eval", "run", "../idle/tasks.jsonl", &config]).exit(2).err, "would find the true fixes");
 }

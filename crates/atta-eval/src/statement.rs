@@ -42,8 +42,10 @@ pub fn from_texts(texts: &[String]) -> String {
     };
     // A merge often repeats the message of its one commit.
     let mut seen = BTreeSet::new();
-    let parts = texts.iter().map(clean).filter(|text| !text.is_empty() && seen.insert(text.clone()));
-    Vec::from_iter(parts).join("\n\n")
+    let texts = Vec::from_iter(texts.iter().map(clean));
+    let is_title_of_another = |text: &str| texts.iter().any(|other| other.starts_with(&format!("{text}\n")));
+    let parts = texts.iter().filter(|text| !text.is_empty() && !is_title_of_another(text) && seen.insert(*text));
+    Vec::from_iter(parts.map(String::as_str)).join("\n\n")
 }
 
 /// A word that both the fix and its tests add.

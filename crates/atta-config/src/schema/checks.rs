@@ -221,17 +221,18 @@ impl Checks {
 
     /// Returns true if a change to this file could change what a test command does.
     pub fn steers_tests(&self, path: &str) -> bool {
-        let commands = self.setup().into_iter().chain(self.all());
+        let commands = self.setup().into_iter().chain(self.for_evidence());
         let names = |check: &Check| {
             check
                 .run
                 .split([' ', '"', '\'', '=', ';'])
                 .any(|word| Path::new(check.dir).join(word.trim_start_matches("./")) == Path::new(path))
         };
-        is_manifest(path)
-            || BUILD.is_match(path)
-            || RUNNER.is_match(path)
-            || commands.into_iter().any(|check| names(&check))
+        self.configures_build(path) || commands.into_iter().any(|check| names(&check))
+    }
+
+    pub fn configures_build(&self, path: &str) -> bool {
+        is_manifest(path) || BUILD.is_match(path) || RUNNER.is_match(path)
     }
 
     /// Lists the named checks first, because they are usually the quick ones.

@@ -80,10 +80,12 @@ impl<'a> Grader<'a> {
         let (git, checks, base) = (&self.private.mirror, &self.config.checks, self.attempt.base_commit());
         let (fix, tests) =
             tokio::try_join!(git.changed_paths(&base, &self.fixed), git.changed_paths(&self.fixed, &self.solved))?;
-        let judges = |path: &str| !checks.allows(Files::Code, path) || checks.steers_tests(path);
+        let is_in = |paths: &[String], path: &str| paths.iter().any(|own| own == path);
+        // A command may also name the code under test. Replacing that would do the agent's work.
+        let is_script = |path: &str| checks.steers_tests(path) && !is_in(&fix, path);
+        let judges = |path: &str| !checks.allows(Files::Code, path) || checks.configures_build(path) || is_script(path);
         // If the fix has no other files, then these are what the task is about.
         let subject = if fix.iter().all(|path| judges(path) || is_prose(path)) { &fix[..] } else { &[] };
-        let is_in = |paths: &[String], path: &str| paths.iter().any(|own| own == path);
         let is_replaced = |path: &str| is_in(&tests, path) || (judges(path) && !is_in(subject, path));
         let laid = git.commit_files_from(work, &self.solved, is_replaced, &self.attempt.base).await?;
         let laid = laid.unwrap_or_else(|| work.clone());

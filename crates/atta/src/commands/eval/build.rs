@@ -1,4 +1,6 @@
 use std::collections::{BTreeMap, BTreeSet};
+use std::fs::File;
+use std::io::Write;
 use std::path::PathBuf;
 use std::time::Instant;
 
@@ -6,7 +8,7 @@ use anyhow::{Context, Result};
 use atta_bus::random_id;
 use atta_client::RepoClient;
 use atta_eval::commits::LeftOut;
-use atta_eval::task::{MOST_TASKS, PastTask, Source, TaskFile};
+use atta_eval::task::{MOST_TASKS, PastTask, Source};
 use atta_flow::run::Run;
 use atta_git::origin::{Origin, PastCommit};
 use atta_sandbox::durable::write_private;
@@ -82,7 +84,8 @@ struct Builder<'a> {
     /// Runs get their ids from this, so a build that is carried on finds them again.
     salt: String,
     batch: Batch<(Candidate, Purpose)>,
-    text: String,
+    /// This file lists each task that was ever written, so that a deleted one does not come back.
+    written: PathBuf,
     tasks: usize,
     commits: usize,
     candidates: usize,
@@ -93,12 +96,12 @@ struct Builder<'a> {
 
 pub async fn run(args: Args, global: &Global) -> Result<Exit> {
     let began = Instant::now();
-    let TaskFile { mut text, tasks } = if args.out.exists() { read_tasks(&args.out)? } else { TaskFile::default() };
-    text.extend((!text.is_empty() && !text.ends_with('\n')).then_some('\n'));
+    let is_new = !args.out.exists();
+    let tasks = if is_new { Vec::new() } else { read_tasks(&args.out)?.tasks };
     let client = Client::connect(global, Need::OwnWorker).await?;
     let (origin, queries) = (client.place.repository()?.origin.clone(), client.repo_client().await);
     let today = Today::read(&queries).await?;
-    if !args.out.exists() {
+    if is_new {
         write(&args.out, "")?;
     }
     let release = client.bus.put_blob(&candidate::with_writer(&today.files)?.encode_to_vec()).await?;
@@ -108,7 +111,12 @@ pub async fn run(args: Args, global: &Global) -> Result<Exit> {
     if args.rewrite {
         tell(&english!("eval.rewrite_costs", usd = dollars(today.release.config.limits().step_usd)));
     }
-    let known = BTreeSet::from_iter(tasks.into_iter().map(|(_, task)| task.instance_id));
+    let written = unfinished.with_extension("written");
+    let before = if is_new { String::new() } else { std::fs::read_to_string(&written).unwrap_or_default() };
+    write_private(&written, &before)?;
+    let earlier = tasks.len();
+    let ids = tasks.into_iter().map(|(_, task)| task.instance_id);
+    let known = BTreeSet::from_iter(ids.chain(before.lines().map(str::to_owned)));
     let mut builder = Builder {
         args: &args,
         client,
@@ -118,8 +126,8 @@ pub async fn run(args: Args, global: &Global) -> Result<Exit> {
         release,
         salt,
         batch: Batch::new(),
-        text,
-        tasks: known.len(),
+        written,
+        tasks: earlier,
         commits: 0,
         candidates: 0,
         skipped: Vec::new(),
@@ -130,7 +138,7 @@ pub async fn run(args: Args, global: &Global) -> Result<Exit> {
         _ = tokio::signal::ctrl_c() => Exit::Interrupted,
     };
     let exit = if builder.stop.is_some() { Exit::Stopped } else { exit };
-    builder.show(known.len(), began, global);
+    builder.show(earlier, began, global);
     if exit == Exit::Done {
         atta_sandbox::files::remove(&unfinished)?;
     } else {
@@ -246,8 +254,11 @@ impl Builder<'_> {
             source: Some(source),
             hidden: candidate.hidden.clone(),
         };
-        self.text += &task.to_line(&self.client.repo, &commit.committed_at);
-        write(&self.args.out, &self.text)?;
+        // A person may have edited the file since the last task was written.
+        let mut text = read_tasks(&self.args.out)?.text;
+        text.extend((!text.is_empty() && !text.ends_with('\n')).then_some('\n'));
+        write(&self.args.out, &(text + &task.to_line(&self.client.repo, &commit.committed_at)))?;
+        writeln!(File::options().append(true).open(&self.written)?, "{}", task.instance_id)?;
         self.tasks += 1;
         let (failing, passing) = (task.hidden.fail_to_pass.len(), task.hidden.pass_to_pass.len());
         progress(commit, &english!("eval.kept", number = self.tasks, failing, passing));

@@ -1,7 +1,7 @@
 //! Makes the plan of an evaluation. Every mistake is found here, before anything is spent.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Result, ensure};
 use atta_bus::random_id;
@@ -10,6 +10,7 @@ use atta_config::{Config, RELEASE_PLACES, Release, is_rule_path};
 use atta_eval::plan::{MOST_TRIALS, most_usd};
 use atta_eval::task::{self, MAX_FILE_BYTES, PastTask, TaskFile};
 use atta_git::origin::Origin;
+use atta_sandbox::env::{expand, user_home};
 use atta_text::{english, some_of};
 use atta_wire::{Base, EvaluatedSetup, EvaluatedTask, Evaluation, Message, Problem, ReleaseFiles, STABLE_TRACK, Task};
 
@@ -93,6 +94,20 @@ fn caveats(config: &Config, options: &Options) -> Result<Vec<String>, Problem> {
     let paths = Vec::from_iter(sandbox.read.iter().chain(&sandbox.write).map(|path| path.0.clone()));
     let paths = (!paths.is_empty()).then(|| english!("eval.shared_paths", paths = some_of(&paths)));
     Ok(paths.into_iter().chain((!sandbox.hosts.is_empty()).then(|| english!("eval.open_hosts"))).collect())
+}
+
+/// Returns a folder that a role of the flow may read, and that has the task file with its true fixes.
+fn exposes(release: &Release, flow: &str, file: &Path) -> Result<Option<PathBuf>> {
+    let (plan, sandbox, home) = (release.plan(flow)?, &release.config.sandbox, user_home());
+    let players = plan.roles.keys().flat_map(|role| release.players(role));
+    let words = Vec::from_iter(players.flat_map(|(_, agent)| agent.command.clone()));
+    let scripts = words.iter().map(Path::new).filter(|word| word.is_absolute() && word.is_file());
+    let beside = scripts.filter_map(|script| Some(script.canonicalize().ok()?.parent()?.to_owned()));
+    let shared = sandbox.read.iter().chain(&sandbox.write).map(|path| expand(&path.0));
+    let shared = shared.filter_map(|path| path.canonicalize().ok());
+    // The sandbox never opens the home folder for a script.
+    let mut open = beside.filter(|folder| !home.starts_with(folder)).chain(shared);
+    Ok(file.canonicalize().ok().and_then(|file| open.find(|folder| file.starts_with(folder))))
 }
 
 /// Checks a set-up as it would run today.
@@ -192,6 +207,11 @@ pub async fn plan(client: &Client, wish: Wish<'_>) -> Result<Evaluation> {
     for setup in &setups {
         let (examined, release) = examine(client, &today, setup)?;
         weaknesses.extend(caveats(&release.config, options)?);
+        if let Some(folder) = exposes(&release, &setup.flow, Path::new(&file))? {
+            let message = english!("eval.tasks_exposed", folder = folder.display().to_string());
+            ensure!(options.unsealed, Problem::new(&message, english!("eval.tasks_exposed_hint")).at(&file, 0));
+            weaknesses.insert(message);
+        }
         evaluation.setups.push(examined);
     }
     let most = most_usd(&evaluation.setups, tasks.len(), repeat);
