@@ -41,7 +41,10 @@ pub fn world() -> World {
 }
 
 fn fill(world: &World) {
-    world.json(&["approve", id(&world.run(3))], 0);
+    world.put("shop/atta.toml", format!("roles.artist.candidates = 2{CONFIG}"));
+    let first = world.json(&["approve", id(&world.run(3))], 0);
+    // This changes nothing, so it is stored as an answer.
+    world.json(&["revise", id(&first), "-m", "Why this file?"], 0);
     world.put("home/licence", "a licence");
     let setup =
         "setup = 'test ! -e work.txt || cat ~/licence'\nsetup_files = ['~/licence']\nsetup_paths = ['work.txt']";
@@ -51,7 +54,7 @@ fn fill(world: &World) {
     world.json(&["approve", id(&waiting)], 0);
     world.put("shop/atta.toml", CONFIG);
     world.put("task.md", "# Ask first\n\n- [ ] 作業ファイルがある\n");
-    world.run(3);
+    world.atta(&["steer", id(&world.run(3)), "Keep the numbers."]).exit(0);
     // These deposits are enough to cause a snapshot.
     let one = |id: u32| json!({"scope": "file", "location": "README.md", "worker": "w", "strength": 0.001, "half_life_days": 3650, "id": id.to_string()});
     world.put("many.json", json!((0..5000).map(one).collect::<Vec<_>>()).to_string());

@@ -95,7 +95,7 @@ fn it_needs_a_sign_in_its_own_name_and_its_own_origin() {
     ] {
         assert_eq!(console.status(request, &headers), status, "{request} {headers:?}");
     }
-    assert!(!reader.send("GET /runs/new", &[&reader.bearer], "").1.contains("<form"));
+    assert!(!reader.send("GET /runs/new", &[&reader.bearer], "").1.contains("<textarea"));
     let large = json!({"task": "x".repeat(2 * atta_flow::task::MAX_TASK_BYTES)}).to_string();
     assert_has(console.send("POST /api/v1/runs", &[&console.bearer], &large).0, " 413 ");
 }

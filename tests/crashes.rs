@@ -8,7 +8,7 @@ use atta_testbed::{Gitea, Hosting, LineComment, Topic, Verdict};
 
 use crate::support::forge::{assert_no_duplicates, commit, the_pull};
 use crate::support::proxy::Proxy;
-use crate::support::{Running, TASK, World, alive, id, kill, until};
+use crate::support::{Running, TASK, World, alive, assert_has, id, kill, until};
 
 #[test]
 fn a_killed_worker_takes_its_agent_with_it_and_only_that_step_runs_again() {
@@ -163,7 +163,12 @@ fn a_kill_before_and_after_each_write_leaves_one_of_each() {
     world.use_forge(&gitea, &proxy.url, "ci = 'none'\n[colony]\nlease = '1s'");
     let issue = gitea.file_issue("owner", "Add the work file", TASK);
     world.script("artist-1", r#"say ask '"question":"Which file?"'"#);
-    let run = world.json(&["run", &gitea.issue_url(issue).replace(&gitea.url(), &proxy.url)], 3);
+    let start = ["run", &gitea.issue_url(issue).replace(&gitea.url(), &proxy.url)];
+    // The claim is written before there is a run, so the person starts again after each of its two kills.
+    for _ in 0..2 {
+        assert_has(world.atta(&start).err, "went away before it answered");
+    }
+    let run = world.json(&start, 3);
     let run = world.json(&["answer", id(&run), "work.txt"], 0);
     let on = Topic::Pull(the_pull(&gitea).number);
     gitea.review(

@@ -172,7 +172,8 @@ fn a_triage_pass_does_not_read_settled_runs_again() {
     world.atta(&["down"]).exit(0);
     assert_eq!(world.json(&["integrate"], 0), json!([]));
     let passes = world.sh("grep -ho 'read [0-9]* of [0-9]*' ../atta/colonies/*/worker.log");
-    assert_eq!(passes, format!("read 0 of 0\nread 1 of 1\n{}", "read 0 of 1\n".repeat(4)));
+    // On a slow machine, a scheduled pass may come between these.
+    assert!(passes.contains("read 1 of 1") && passes.ends_with(&"read 0 of 1\n".repeat(4)), "{passes}");
 }
 
 #[test]

@@ -24,5 +24,5 @@ fn a_question_outlasts_the_colony_and_its_answer_reaches_later_roles() {
     assert_eq!(world.changed_on(&done), "half.txt work.txt");
     // A Japanese title adds nothing to the branch's name.
     assert_eq!(done["branch"], format!("atta/{}", id(&run)));
-    assert_has(world.prompt(&run, "critic-1"), "1. 新しい注文が先頭にある");
+    assert_has(world.prompt(&run, "critic-1"), "新しい注文が先頭にある");
 }

@@ -1,6 +1,10 @@
 //! Steers, and the work of a session that is under way. `backends` shows them with the real CLIs.
 
-use crate::support::{World, alive, assert_has, id, step, until};
+use serde_json::json;
+
+use crate::console::sign_in;
+use crate::mcp::Editor;
+use crate::support::{World, alive, assert_has, id, kill, step, until};
 
 #[test]
 fn an_agent_without_input_starts_again_with_the_steer_and_keeps_the_edits_that_diff_showed() {
@@ -30,4 +34,25 @@ fn an_agent_without_input_starts_again_with_the_steer_and_keeps_the_edits_that_d
     ["artist-1", "critic-1"].into_iter().for_each(|turn| assert_has(world.prompt(&run, turn), "tabs, $(never) spaces"));
     assert_eq!(world.changed_on(&done), "README.md half.txt work.txt");
     assert_has(world.atta(&["steer", id(&run), "More."]).exit(2).err, "atta revise");
+}
+
+#[test]
+fn steers_from_the_console_and_an_editor_survive_a_killed_worker() {
+    let world = World::new("[colony]\nlease = '4s'").alone();
+    world.script("artist", "hold artist; plain");
+    let run = world.start();
+    world.held("artist");
+    let Some((browser, url)) = sign_in(&world) else { return };
+    browser.open(&format!("{url}/runs/{}", id(&run)));
+    browser.enter("text", "Use tabs.");
+    browser.click("Steer");
+    world.once(&run, "the steer is stored", |now| now["acts"][0]["text"] == "Use tabs.");
+    let mut editor = Editor::of(&world);
+    editor.ask("tools/call", json!({"name": "steer", "arguments": {"run": id(&run), "text": "End lines with LF."}}));
+    world.once(&run, "the second steer is stored", |now| now["acts"][1]["text"] == "End lines with LF.");
+
+    world.json(&["status"], 0)["workers"].as_array().unwrap().iter().for_each(|worker| kill(&worker["pid"]));
+    world.release("artist");
+    world.json(&["wait", id(&run)], 0);
+    ["Use tabs.", "End lines with LF."].into_iter().for_each(|text| assert_has(world.prompt(&run, "artist-1"), text));
 }

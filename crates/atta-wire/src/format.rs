@@ -8,11 +8,11 @@ impl Kind {
     /// Returns the oldest log format that can hold this event. A reader of an older one would miss a part of it.
     pub fn format(&self) -> u32 {
         match self {
+            Self::Started(started) if started.seal.is_some() => 6,
             Self::Started(started) if !started.notes.is_empty() => 3,
             Self::Reported(report) => report.format(),
-            Self::Steered(_) => 5,
             Self::Accepted(_) => 2,
-            Self::Answered(_) => 6,
+            Self::Answered(_) | Self::Steered(_) => 6,
             Self::Entered(entered) if entered.parts.iter().any(|part| part.candidate > 0) => 6,
             Self::Started(_)
             | Self::Entered(_)
@@ -49,7 +49,11 @@ impl Kind {
 impl Report {
     fn format(&self) -> u32 {
         let new_failures = [FailureKind::SetupSecrets, FailureKind::OverLimit];
-        if self.test_owners.as_ref().is_some_and(|owners| *owners != TestOwners::default()) {
+        if self.test_owners.as_ref().is_some_and(|owners| *owners != TestOwners::default())
+            || self.grade.is_some()
+            || self.role_result().is_some_and(|result| result.reproduction.is_some())
+            || matches!(&self.body, Some(Body::Failure(failure)) if failure.kind() == FailureKind::Steered)
+        {
             6
         } else if self.checkpoint.as_ref().is_some_and(|checkpoint| checkpoint.is_increment) {
             5

@@ -119,7 +119,7 @@ pub(super) async fn force_cancel(
         let Some(run) = &journal.run else { return Ok(None) };
         let halting = run.status.pending_halt().cloned().filter(|halt| halt.state == State::Cancelled);
         let ordered = cancel.map(|command| {
-            Halt::new(State::Cancelled, HaltReason::Cancelled, english!("halt.cancelled", by = command.by))
+            Halt::new(State::Cancelled, HaltReason::Cancelled, english!("halt.cancelled", by = command.by, reason = ""))
         });
         let Some(mut halt) = ordered.or(halting) else { return Ok(None) };
         if run.state() == State::Done && !journal.is_salvaged {
