@@ -143,3 +143,22 @@ fn doctor_names_what_the_forge_and_the_observers_would_refuse() {
     assert_has(world.atta(&["run", "../task.md"]).exit(2).err, "takes only signed commits");
     assert_eq!(world.calls(), "");
 }
+
+#[test]
+fn the_doctor_tries_an_observers_command_and_stores_none_of_its_signals() {
+    let world = World::new("[observers.lint]\nrun = 'sh lint.sh'\nfile = 'lint.sarif'\nenabled = false");
+    let place = json!({"physicalLocation": {"artifactLocation": {"uri": "README.md"}}});
+    let result = json!({"ruleId": "E1", "level": "error", "message": {"text": "Wrong."}, "locations": [place]});
+    let report = json!({"version": "2.1.0", "runs": [{"tool": {"driver": {"name": "lint"}}, "results": [result]}]});
+    world.put("shop/found.sarif", report.to_string());
+    world.put("shop/lint.sh", "echo The linter is missing.; exit 1");
+    world.commit("Add a linter that is broken");
+    assert_has(world.atta(&["doctor"]).exit(2).out, "The linter is missing.");
+
+    world.put("shop/lint.sh", "cp found.sarif lint.sarif");
+    world.commit("Mend the linter");
+    assert_has(world.atta(&["doctor"]).exit(0).out, "observer lint: its command gives a report");
+    assert_eq!(world.json(&["field"], 0), json!([]));
+    world.json(&["observe", "lint"], 0);
+    assert_eq!(world.json(&["field"], 0)[0]["location"], "README.md");
+}

@@ -184,17 +184,16 @@ fn connect(name: &str, observer: &Observer) -> Result<Arc<dyn signals::Source>, 
     source.map_err(mistake)
 }
 
+/// Returns the task of a run that executes an observer's command.
+pub fn command_task(name: &str) -> Task {
+    let (origin, title) = (Some(Origin::Observer(name.to_owned())), english!("start_run.observer_title", name));
+    Task { origin, title, ..Task::default() }
+}
+
 async fn start(client: &RepoClient, sender: Sender, name: &str, observer: &Observer) -> Result<Pass> {
     let (trial, (budget, shares)) = (observer.kind() == ObserverKind::Command, observer.budget());
     let (task, flow) = if trial {
-        (
-            Task {
-                origin: Some(Origin::Observer(name.to_owned())),
-                title: english!("start_run.observer_title", name),
-                ..Task::default()
-            },
-            COMMAND_FLOW.to_owned(),
-        )
+        (command_task(name), COMMAND_FLOW.to_owned())
     } else {
         let files = client.bus.explore(&client.repo, budget, shares, crate::clock::now() as u64).await?;
         if files.is_empty() {

@@ -8,7 +8,7 @@ impl Kind {
     /// Returns the oldest log format that can hold this event. A reader of an older one would miss a part of it.
     pub fn format(&self) -> u32 {
         match self {
-            Self::Started(started) if started.seal.is_some() => 6,
+            Self::Started(started) if started.seal.is_some() || started.only_tries => 6,
             Self::Started(started) if !started.notes.is_empty() => 3,
             Self::Reported(report) => report.format(),
             Self::Accepted(_) => 2,

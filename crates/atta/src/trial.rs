@@ -28,19 +28,28 @@ pub async fn run(global: &Global, settings: Option<String>) -> Result<Run> {
         Release::parse(files.clone())?;
         started.release = client.bus.put_blob(&files.encode_to_vec()).await?;
     }
-    let (key, started) = (
-        RunKey::new(&RepoName::from(&started.repo), &started.id),
-        Started { trial: true, notes: Vec::new(), ..started },
-    );
-    client.send(&key, 0, Action::Start(started)).await?;
-    let mut journal = Journal::new(key);
-    let mut progress = Progress::new(journal.run.as_ref());
-    watch(&mut client, &mut journal, &mut progress).await?;
-    let mut run = journal.into_run()?;
+    let mut run = follow(&mut client, started).await?;
     if settings.is_some() && run.evidence.baseline.is_none() {
         run.evidence.baseline = last_checks(&client, RunKey::of(&run)).await?;
     }
     Ok(run)
+}
+
+/// Runs an observer's command and reads its report. Nothing reaches the field.
+pub async fn observer(global: &Global, name: &str) -> Result<Run> {
+    let mut client = Client::connect(global, Need::OwnWorker).await?;
+    let task = atta_client::observe::command_task(name);
+    let (started, _) = client.repo_client().await.draft(random_id(10), task, atta_client::DEFAULT_FLOW, "").await?;
+    follow(&mut client, Started { only_tries: true, ..started }).await
+}
+
+async fn follow(client: &mut Client, started: Started) -> Result<Run> {
+    let key = RunKey::new(&RepoName::from(&started.repo), &started.id);
+    client.send(&key, 0, Action::Start(Started { trial: true, notes: Vec::new(), ..started })).await?;
+    let mut journal = Journal::new(key);
+    let mut progress = Progress::new(journal.run.as_ref());
+    watch(client, &mut journal, &mut progress).await?;
+    Ok(journal.into_run()?)
 }
 
 /// A run stores no baseline if a check cannot run, but its log has the results of all checks.

@@ -101,7 +101,7 @@ async fn perform(attempt: &ActiveAttempt) -> Result<Report> {
             grade::run(attempt, seal, &release.config).await?
         }
         Some(Work::Checks(checks)) if checks.baseline.is_none() && !checks.observer.is_empty() => {
-            suite::conclude(attempt, observer::command(attempt, &checks.observer, &release.config).await)?
+            suite::conclude(attempt, observer::command(attempt, checks, &release.config).await)?
         }
         Some(Work::Checks(checks)) => suite::run(attempt, checks, &release.config).await?,
         Some(Work::Publish(_) | Work::Adopt(_) | Work::Notify(_) | Work::Merge(_)) => {

@@ -13,7 +13,7 @@ use atta_git::Purpose;
 use atta_sandbox::files;
 use atta_text::english;
 use atta_wire::report::Body;
-use atta_wire::{ChecksResult, Failure, FailureKind};
+use atta_wire::{ChecksOrder, ChecksResult, Failure, FailureKind};
 use jiff::Timestamp;
 
 use super::checks::command;
@@ -24,7 +24,8 @@ use crate::queue::attempt::ActiveAttempt;
 const CHECKOUT: &str = "/checkout/";
 const PIECE_BYTES: u64 = 64 << 10;
 
-pub(crate) async fn command(attempt: &ActiveAttempt, name: &str, config: &Config) -> Result<Body> {
+pub(crate) async fn command(attempt: &ActiveAttempt, order: &ChecksOrder, config: &Config) -> Result<Body> {
+    let name = order.observer.as_str();
     let observer = config.observer(name).with_context(|| format!("the release has no observer `{name}`"))?;
     let failed = |cause: String| Ok(Body::Failure(Failure::new(FailureKind::Setup, cause.trim_end())));
     // A fix that is merged while the command runs is not in what it reads.
@@ -62,7 +63,9 @@ pub(crate) async fn command(attempt: &ActiveAttempt, name: &str, config: &Config
     if let Err(problem) = intake.read_signals(&report, None, &context) {
         return unreadable(problem.message);
     }
-    store(attempt, intake).await?;
+    if !order.only_tries {
+        store(attempt, intake).await?;
+    }
     Ok(Body::Checks(ChecksResult::default()))
 }
 

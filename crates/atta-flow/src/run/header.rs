@@ -14,6 +14,8 @@ pub struct Header {
     pub approve_design: bool,
     /// A trial ends after the baseline, and is not listed.
     pub trial: bool,
+    /// An observer's trial stores no signals.
+    pub only_tries: bool,
     /// A run of an evaluation has this.
     pub seal: Option<Seal>,
     pub created_at: Micros,
@@ -43,6 +45,7 @@ impl Header {
             requester: started.requester.clone(),
             approve_design: started.approve_design,
             trial: started.trial,
+            only_tries: started.only_tries,
             seal: started.seal.clone(),
             created_at: at,
             draw: started.draw.clone(),

@@ -12,6 +12,7 @@ pub(crate) fn order(run: &Run, plan: &RunPlan) -> ChecksOrder {
         fresh: run.header.trial,
         for_evidence: plan.flow.takes_evidence(),
         observer: run.task().observer().unwrap_or_default().to_owned(),
+        only_tries: run.header.only_tries,
         ..ChecksOrder::default()
     }
 }

@@ -3,7 +3,7 @@
 use atta_bus::RunKey;
 use atta_flow::run::Run;
 use atta_text::english;
-use atta_wire::{CheckResult, CheckStatus, State, Unproven};
+use atta_wire::{CheckResult, CheckStatus, Problem, State, Unproven};
 
 use super::examination::{Examination, Status};
 use crate::args::Global;
@@ -27,6 +27,16 @@ impl Examination {
         if !refusals.is_empty() {
             self.note("network", Status::Warning, &refusals.join("\n"), &english!("closed_network.doctor_hint"));
         }
+    }
+
+    pub(super) async fn command_observer(&mut self, global: &Global, name: &str) {
+        let tried = crate::trial::observer(global, name).await.and_then(|run| {
+            let failure = run.status.halt().filter(|halt| halt.state != State::Done);
+            failure.map_or(Ok(()), |halt| {
+                Err(Problem::new(&halt.message, english!("doctor.observer_failed_hint", name)).into())
+            })
+        });
+        self.test(&format!("observer {name}"), tried, |()| english!("doctor.observer_reports"));
     }
 
     /// Lists the hosts that the base has opened for branches and agents.

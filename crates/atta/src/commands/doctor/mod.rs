@@ -9,7 +9,7 @@ use anyhow::Result;
 use atta_bus::Bus;
 use atta_client::Repository;
 use atta_colony::{Connections, Group};
-use atta_config::{Agent, CONFIG_FILE, Config};
+use atta_config::{Agent, CONFIG_FILE, Config, ObserverKind};
 use atta_git::CheckoutPool;
 use atta_sandbox::{Capacity, Limits};
 use atta_text::english;
@@ -27,7 +27,7 @@ use crate::place::Place;
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// Do not run set-up and the checks
+    /// Do not run set-up, the checks and observers' commands
     #[arg(long)]
     quick: bool,
 }
@@ -153,6 +153,7 @@ pub async fn run(args: Args, global: &Global) -> Result<Exit> {
     let is_elsewhere = place.remote.is_some() && global.repo.is_some() && place.repository().is_err();
     let describe = |repository: &&Repository| repository.origin.root().display().to_string();
     let repository = if is_elsewhere { None } else { exam.test("repository", place.repository(), describe) };
+    let config = repository.and_then(|repository| repository.config().ok());
     if let Some(repository) = repository {
         exam.repository(repository, &place).await;
     }
@@ -177,6 +178,11 @@ pub async fn run(args: Args, global: &Global) -> Result<Exit> {
         if let Some(run) = exam.test("trial", trial, |run| english!("doctor.checks_started", id = run.header.id)) {
             exam.trial(&run);
             exam.download_hosts(global, &run).await;
+        }
+        for (name, observer) in config.iter().flat_map(|config| config.observers()) {
+            if observer.kind() == ObserverKind::Command {
+                exam.command_observer(global, name).await;
+            }
         }
     }
     let ok = exam.has_no_error();

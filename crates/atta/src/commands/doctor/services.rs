@@ -80,6 +80,8 @@ impl Examination {
                 if observer.keys().into_iter().all(is_set) {
                     self.test(&part, observe::check(name, observer).await, |()| english!("doctor.observer_answers"));
                 }
+            } else if observer.kind() == ObserverKind::Command {
+                // It is tried after the checks, because it needs a worker too.
             } else if observer.kind() != ObserverKind::File {
                 self.note(&part, Status::Ok, &english!("doctor.observer_untried", name), "");
             } else if repository.origin.root().join(file).is_file() {
