@@ -41,6 +41,6 @@ pub fn measure() -> Result<()> {
     let trial = all / TASKS as f64;
     println!("\nAn evaluation with an instant agent on {FILES} files ({TASKS} tasks, one trial at a time)");
     println!("  a first ordinary run  {run:6.2} s");
-    println!("  a trial               {trial:6.2} s  {:5.2}x  ({} s)", trial / run, verdict(trial, 2.0));
+    println!("  a trial               {trial:6.2} s  {:5.2}x  (seconds; {})", trial / run, verdict(trial, 2.0));
     Ok(())
 }
