@@ -165,7 +165,7 @@ fn a_hotspot_leads_to_its_pull_request_and_back() {
     let Some((browser, _)) = sign_in(&world) else { return };
     browser.click("Field");
     let classes = browser.evaluate(
-        "['.silent', '.conflict', '.suppressed'].map((kind) => document.querySelectorAll(`.map .tile${kind}`).length)",
+        "['.silent', '.conflict', '.set-aside'].map((kind) => document.querySelectorAll(`.wide .map .tile${kind}`).length)",
     );
     assert_eq!(classes, json!([21, 1, 1]));
     inspect(&browser, "field");

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use anyhow::{Result, bail};
 use async_nats::Request;
-use atta_field::{Address, Candidate, Deposit, Hotspot, Question, Situation};
+use atta_field::{Address, Candidate, Curve, Deposit, Hotspot, Question, Situation};
 use atta_flow::model::RepoName;
 use atta_text::english;
 use atta_wire::{FieldQuery, Message, Problem, query_result};
@@ -36,7 +36,7 @@ impl Bus {
         Ok(serde_json::from_slice(&self.ask_field(repo, &question).await?)?)
     }
 
-    /// Returns each place that `location` can mean, with its `limit` newest deposits, including those of the places
+    /// Returns each place that `location` can mean, with `limit` of its newest and strongest deposits, including those of the places
     /// inside it.
     pub async fn history(
         &self,
@@ -62,6 +62,11 @@ impl Bus {
     /// Returns what is live and what is refused at a location, whatever its score is.
     pub async fn situation(&self, repo: &RepoName, scope: &str, location: &str) -> Result<Situation> {
         let question = Question::Situation { scope: scope.to_owned(), location: location.to_owned() };
+        Ok(serde_json::from_slice(&self.ask_field(repo, &question).await?)?)
+    }
+
+    pub async fn curve(&self, repo: &RepoName, scope: &str, location: &str) -> Result<Curve> {
+        let question = Question::Curve { scope: scope.to_owned(), location: location.to_owned() };
         Ok(serde_json::from_slice(&self.ask_field(repo, &question).await?)?)
     }
 

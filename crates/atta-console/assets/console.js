@@ -5,6 +5,8 @@ const SLOW_PERIOD_MS = 10000;
 const TRANSCRIPT_CHARACTERS = 2_000_000;
 // A button that has just come under the pointer takes no click for this long.
 const SETTLE_MS = 1000;
+// The page has these in its own language.
+const WORDS = document.body.dataset;
 const COLOUR_CODES = new RegExp(`${String.fromCharCode(27)}\\[[0-9;?]*[A-Za-z]`, "g");
 
 /**
@@ -26,9 +28,9 @@ function retire(node) {
   node.classList.add("gone");
   for (const button of node.querySelectorAll("button")) button.disabled = true;
   const notice = Object.assign(document.createElement("p"), { className: "notice", role: "alert" });
-  const dismiss = Object.assign(document.createElement("button"), { type: "button", textContent: "Dismiss" });
+  const dismiss = Object.assign(document.createElement("button"), { type: "button", textContent: WORDS.dismiss });
   dismiss.addEventListener("click", () => node.remove());
-  notice.append(hasTyped(node) ? "This is no longer open, and your text was not sent. " : "This is no longer open. ", dismiss);
+  notice.append(`${hasTyped(node) ? WORDS.unsent : WORDS.closed} `, dismiss);
   node.append(notice);
   return true;
 }
@@ -134,7 +136,10 @@ async function readTranscript(box) {
       if (/[\u3041-\u30ff]/.test(chunk.text)) output.lang = "ja";
       output.append(chunk.text.replace(COLOUR_CODES, ""));
     }
-    while ((box.textContent?.length ?? 0) > TRANSCRIPT_CHARACTERS && box.childElementCount > 2) box.firstElementChild?.remove();
+    while ((box.textContent?.length ?? 0) > TRANSCRIPT_CHARACTERS && box.childElementCount > 2) {
+      box.firstElementChild?.remove();
+      box.dataset.cut = WORDS.cut;
+    }
     if (atEnd && read.chunks.length > 0) scrollTo(0, document.body.scrollHeight);
     ({ cursor, more } = read);
   }
@@ -177,7 +182,7 @@ async function submitForm(form, button) {
   while (asked) {
     /** @type {Response | null} */
     const reply = await asked.catch(() => null);
-    answer = (await reply?.json().catch(() => null)) ?? { errors: [{ message: "No reply came", hint: "press again, which does not do it twice" }] };
+    answer = (await reply?.json().catch(() => null)) ?? { errors: [{ message: WORDS.noReply, hint: "" }] };
     errors = (answer.errors ?? []).map(({ message, hint }) => (hint ? `${message}: ${hint}` : message));
     form.querySelector(".error")?.replaceChildren(errors.join("\n"));
     form.querySelector(".error")?.toggleAttribute("data-refused", reply?.status === 400);
@@ -223,11 +228,17 @@ document.addEventListener("keydown", (event) => {
 
 // A click on a line of the diff makes the revision about that line.
 document.addEventListener("click", (event) => {
-  const line = event.target instanceof HTMLElement && getSelection()?.isCollapsed ? event.target : null;
+  const line = event.target instanceof HTMLElement && getSelection()?.isCollapsed ? event.target.closest("[data-line]") : null;
   const at = document.querySelector("input[name=at]");
-  if (!(line?.dataset.line && at instanceof HTMLInputElement)) return;
+  if (!(line instanceof HTMLElement && at instanceof HTMLInputElement)) return;
   at.value = `${line.parentElement?.dataset.file}:${line.dataset.line}`;
   at.form?.querySelector("textarea")?.focus();
+});
+
+document.addEventListener("click", (event) => {
+  if (!(event.target instanceof HTMLElement && event.target.dataset.language)) return;
+  document.cookie = `atta-language=${event.target.dataset.language}; path=/; max-age=31536000; samesite=lax`;
+  location.reload();
 });
 
 addEventListener("beforeunload", (event) => {

@@ -5,7 +5,6 @@ use std::net::IpAddr;
 use std::sync::Arc;
 
 use atta_client::sign_in::{Person, private_origin};
-use atta_text::english;
 use atta_wire::digest;
 use axum::extract::{Query, Request, State};
 use axum::http::{HeaderMap, HeaderValue, Method, StatusCode};
@@ -15,6 +14,7 @@ use cookie::{Cookie, SameSite};
 use url::Url;
 
 use crate::app::App;
+use crate::language;
 use crate::request::Refusal;
 
 const HEADERS: [(&str, &str); 5] = [
@@ -51,7 +51,7 @@ fn is_own_host(app: &App, host: &str) -> bool {
 
 pub(crate) async fn guard(State(app): State<Arc<App>>, request: Request, next: Next) -> Response {
     let mut response = match is_own_host(&app, header(request.headers(), "host")) {
-        true => next.run(request).await,
+        true => language::speaking(language::wanted(request.headers()), next.run(request)).await,
         false => (StatusCode::MISDIRECTED_REQUEST, "atta is not served under this name; see `url` under [console]\n")
             .into_response(),
     };
@@ -72,12 +72,8 @@ pub(crate) async fn sign_in(
     headers: HeaderMap,
 ) -> Response {
     let Some(token) = query.get("token").filter(|token| app.signer.verify(token, atta_client::now()).is_some()) else {
-        return Refusal::new(
-            StatusCode::UNAUTHORIZED,
-            english!("console.link_invalid"),
-            &english!("console.sign_in_hint"),
-        )
-        .page();
+        return Refusal::new(StatusCode::UNAUTHORIZED, say!("console.link_invalid"), &say!("console.sign_in_hint"))
+            .page();
     };
     // A proxy may have replaced its public name with this address.
     let is_proxied = public_url(&app).is_some_and(|url| private_origin(url.as_str(), token).is_none());
@@ -101,10 +97,10 @@ pub(crate) async fn sign_in(
 /// A reader may sign out too, so this is no action of the API.
 pub(crate) async fn sign_out(headers: HeaderMap) -> Response {
     if !is_same_origin(&headers) {
-        return Refusal::new(StatusCode::FORBIDDEN, english!("console.other_site"), "").page();
+        return Refusal::new(StatusCode::FORBIDDEN, say!("console.other_site"), "").page();
     }
     let cookie = Cookie::build((cookie_name(&headers), "")).path("/").removal();
-    let page = Refusal::new(StatusCode::OK, english!("console.signed_out"), &english!("console.sign_in_hint")).page();
+    let page = Refusal::new(StatusCode::OK, say!("console.signed_out"), &say!("console.sign_in_hint")).page();
     ([("set-cookie", cookie.to_string())], page).into_response()
 }
 
@@ -137,19 +133,15 @@ fn authorize(app: &App, method: &Method, headers: &HeaderMap) -> Result<Person, 
     let cookie = cookies.find(|cookie| cookie.name() == cookie_name(headers)).and_then(|cookie| verify(cookie.value()));
     let own_request = bearer.is_some() || is_same_origin(headers);
     match bearer.or(cookie).or_else(|| by_proxy(app, headers)) {
-        None => Err(Refusal::new(
-            StatusCode::UNAUTHORIZED,
-            english!("console.not_signed_in"),
-            &english!("console.sign_in_hint"),
-        )),
+        None => {
+            Err(Refusal::new(StatusCode::UNAUTHORIZED, say!("console.not_signed_in"), &say!("console.sign_in_hint")))
+        }
         Some(person) if matches!(*method, Method::GET | Method::HEAD) => Ok(person),
-        Some(_) if !own_request => Err(Refusal::new(
-            StatusCode::FORBIDDEN,
-            english!("console.other_site"),
-            &english!("console.other_site_hint"),
-        )),
+        Some(_) if !own_request => {
+            Err(Refusal::new(StatusCode::FORBIDDEN, say!("console.other_site"), &say!("console.other_site_hint")))
+        }
         Some(person) if !person.operates => {
-            Err(Refusal::new(StatusCode::FORBIDDEN, english!("console.read_only"), &english!("console.read_only_hint")))
+            Err(Refusal::new(StatusCode::FORBIDDEN, say!("console.read_only"), &say!("console.read_only_hint")))
         }
         Some(person) => Ok(person),
     }

@@ -1,6 +1,9 @@
 //! The web console, and the same data and actions as JSON. Pages are rendered here, and one small script keeps them up
 //! to date.
 
+#[macro_use]
+mod language;
+
 mod access;
 mod api;
 mod app;

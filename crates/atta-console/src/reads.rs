@@ -8,7 +8,7 @@ use atta_field::{Deposit, Hotspot};
 use atta_flow::model::RepoName;
 use atta_flow::model::RunId;
 use atta_flow::view::{BriefView, Stats};
-use atta_text::{english, fold};
+use atta_text::fold;
 use atta_wire::{Stops, Summary};
 use axum::http::StatusCode;
 use schemars::JsonSchema;
@@ -94,7 +94,7 @@ pub(crate) struct LocationKey {
 #[derive(Serialize, JsonSchema)]
 pub(crate) struct Location {
     pub hotspot: Hotspot,
-    /// Holds the newest 200 deposits.
+    /// Holds 200 deposits at most: the 20 strongest, and the newest.
     pub deposits: Vec<Deposit>,
     /// If a person has said "not now", this is when that ends.
     pub set_aside_until: Option<String>,
@@ -113,8 +113,7 @@ pub(crate) struct Triage {
 pub(crate) async fn location(caller: &Caller, place: &LocationKey) -> Reply<Location> {
     let mut found = caller.bus().history(caller.repo(), Some(&place.scope), &place.location, DEPOSITS).await?;
     found.sort_by_key(|(hotspot, _)| hotspot.location != place.location);
-    let unknown =
-        || Refusal::new(StatusCode::NOT_FOUND, english!("console.no_deposit"), &english!("console.no_deposit_hint"));
+    let unknown = || Refusal::new(StatusCode::NOT_FOUND, say!("console.no_deposit"), &say!("console.no_deposit_hint"));
     let (hotspot, deposits) = found.into_iter().next().ok_or_else(unknown)?;
     let index = caller.app.host.index().await?;
     let runs = index.of(caller.repo());

@@ -8,7 +8,7 @@ use atta_client::sign_in::Person;
 use atta_client::{RepoClient, Repository};
 use atta_flow::model::RepoName;
 use atta_flow::run::Run;
-use atta_text::{english, is_name};
+use atta_text::is_name;
 use atta_wire::{Problem, Problems, digest};
 use axum::extract::{FromRequestParts, Query, RawPathParams};
 use axum::http::StatusCode;
@@ -38,7 +38,7 @@ impl<E: Into<anyhow::Error>> From<E> for Refusal {
         match (error.downcast_ref::<Problem>(), error.downcast_ref::<Problems>()) {
             (Some(problem), _) => Self { status: StatusCode::BAD_REQUEST, problems: vec![problem.clone()] },
             (_, Some(problems)) => Self { status: StatusCode::BAD_REQUEST, problems: problems.0.clone() },
-            _ => Self::new(StatusCode::SERVICE_UNAVAILABLE, format!("{error:#}"), &english!("console.try_again_hint")),
+            _ => Self::new(StatusCode::SERVICE_UNAVAILABLE, format!("{error:#}"), &say!("console.try_again_hint")),
         }
     }
 }
@@ -76,8 +76,8 @@ impl FromRequestParts<Arc<App>> for Caller {
         let repository = served.cloned().ok_or_else(|| {
             Refusal::new(
                 StatusCode::NOT_FOUND,
-                english!("console.no_such_repository"),
-                &english!("console.no_such_repository_hint"),
+                say!("console.no_such_repository"),
+                &say!("console.no_such_repository_hint"),
             )
         })?;
         let id = parts
@@ -90,7 +90,7 @@ impl FromRequestParts<Arc<App>> for Caller {
             .extensions
             .get()
             .cloned()
-            .ok_or_else(|| Refusal::new(StatusCode::UNAUTHORIZED, english!("console.not_signed_in"), ""))?;
+            .ok_or_else(|| Refusal::new(StatusCode::UNAUTHORIZED, say!("console.not_signed_in"), ""))?;
         let key = parts
             .headers
             .get("idempotency-key")
@@ -131,5 +131,5 @@ impl Caller {
 }
 
 fn no_run() -> Refusal {
-    Refusal::new(StatusCode::NOT_FOUND, english!("console.no_such_run"), &english!("console.no_such_run_hint"))
+    Refusal::new(StatusCode::NOT_FOUND, say!("console.no_such_run"), &say!("console.no_such_run_hint"))
 }

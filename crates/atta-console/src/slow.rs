@@ -17,6 +17,7 @@ use axum::{Extension, Json};
 
 use crate::api::PENDING;
 use crate::app::App;
+use crate::language;
 use crate::request::Refusal;
 
 /// An old reading would mislead, so it is kept only for a caller who asks again at once.
@@ -42,15 +43,19 @@ pub(crate) async fn say_what_is_awaited(
         (request.uri().path().starts_with("/api/"), (request.method() == Method::POST).then(|| random_id(16)));
     // A program takes any reply for the outcome, so it gets an early one only if it asks for that.
     let patience = patience(request.headers()).unwrap_or(if is_api { stuck + LONG_WAIT } else { LONG_WAIT });
+    let language = language::current();
     let (key, keep) = match &action {
         Some(id) => (action_key(&person, id), KEEP_ACTION),
         None => {
             let known = request.headers().get("if-none-match");
-            (format!("{:?}", (&person.name, person.operates, request.method(), request.uri(), known)), KEEP_READING)
+            (
+                format!("{:?}", (&person.name, person.operates, request.method(), request.uri(), known, language)),
+                KEEP_READING,
+            )
         }
     };
     let work = async move {
-        let response = tokio::time::timeout(stuck, next.run(request)).await;
+        let response = tokio::time::timeout(stuck, language::speaking(language, next.run(request))).await;
         let (head, body) = response.unwrap_or_else(|_| StatusCode::GATEWAY_TIMEOUT.into_response()).into_parts();
         (head, to_bytes(body, usize::MAX).await.unwrap_or_default())
     };
@@ -59,7 +64,8 @@ pub(crate) async fn say_what_is_awaited(
         (Ok(done), None) => done.into_response(),
         (Err(waits), None) => {
             let what = app.host.bus().cause_of(&waits).await;
-            let refusal = waiting(StatusCode::GATEWAY_TIMEOUT, &what, &english!("waits.read_hint"));
+            let hint = if is_api { english!("waits.read_hint") } else { say!("page.this_page_reloads_by") };
+            let refusal = waiting(StatusCode::GATEWAY_TIMEOUT, &what, &hint);
             match is_api {
                 true => ([("retry-after", "1")], json(&refusal, what)).into_response(),
                 false => ([("refresh", "1")], refusal.page()).into_response(),

@@ -9,13 +9,13 @@ use serde::Serializer;
 
 use crate::fold::Fold;
 use crate::history::HISTORY;
-use crate::judge::{Purpose, Role, Term, judge};
+use crate::judge::{Purpose, Role, Term, decayed, judge};
 use crate::ledger::{Address, Ledger, Record, Source};
 use crate::location::FILE;
 use crate::locations::Locations;
 use crate::reading::Reading;
 use crate::standings::{Standings, rank};
-use crate::{Candidate, Deposit, Hotspot, Mapping, RESTORED, Refusal, Settings, Situation, Tree};
+use crate::{Candidate, Curve, DAY, Deposit, Hotspot, Mapping, RESTORED, Refusal, Settings, Situation, Tree};
 
 /// Most hotspots fit in this many bytes of JSON.
 const HOTSPOT_BYTES: usize = 400;
@@ -289,7 +289,26 @@ impl Field {
         Situation { findings: reading.candidate().findings, refusals, suppressed }
     }
 
-    /// Returns each place that `location` can mean, with the addresses of its newest deposits.
+    pub fn curve(&mut self, now: Timestamp, scope: &str, location: &str) -> Curve {
+        /// Each point reads all of the place's deposits, so a place with very many gets fewer points.
+        const MOST_READS: usize = 200_000;
+        self.settle(now);
+        let Some(place) = self.locations.find(&self.tree, &scope.trim().to_lowercase(), location.trim()) else {
+            return Curve::default();
+        };
+        let marks = || self.locations.sites(place).flat_map(|(_, site)| self.ledger.marks.of(site));
+        let oldest = marks().map(|mark| now.as_microsecond() - mark.at).max().unwrap_or(0);
+        let days = (oldest / DAY as i64 + 2).clamp(7, 365);
+        let steps = (MOST_READS / marks().count().max(1)).clamp(4, 120) as i64;
+        let score = |back: i64| {
+            let at = Timestamp::from_microsecond(now.as_microsecond() - days * DAY as i64 * back / steps).ok();
+            self.read(place, now, at.filter(|_| back > 0)).map_or(0.0, |reading| reading.totals.score())
+        };
+        Curve { days, scores: (0..=steps).rev().map(score).collect() }
+    }
+
+    /// Returns each place that `location` can mean, with the addresses of `limit` deposits, newest first. A tenth of them
+    /// are the strongest, so that many small ones cannot hide a large one. The others are the newest.
     pub fn history(
         &mut self,
         now: Timestamp,
@@ -309,10 +328,20 @@ impl Field {
         readings.sort_by(Reading::before);
         let newest = |reading: &Reading| {
             let marks = self.locations.sites(reading.place).flat_map(|(_, site)| self.ledger.marks.of(site));
-            let mut marks: Vec<_> =
-                marks.map(|mark| (mark.at, Address { sequence: mark.sequence, index: mark.index })).collect();
-            marks.sort_unstable();
-            (reading.hotspot(), marks.into_iter().rev().take(limit).map(|(_, address)| address).collect())
+            let mut marks = Vec::from_iter(marks.map(|mark| {
+                let half_life = self.ledger.kinds[mark.kind as usize].half_life();
+                let left = decayed(mark.strength.abs(), half_life, reading.time - mark.at);
+                (Reverse((mark.at, Address { sequence: mark.sequence, index: mark.index })), left)
+            }));
+            if marks.len() > limit {
+                marks.select_nth_unstable_by(limit / 10, |one, other| {
+                    other.1.total_cmp(&one.1).then(one.0.cmp(&other.0))
+                });
+                marks[limit / 10..].sort_unstable_by_key(|mark| mark.0);
+                marks.truncate(limit);
+            }
+            marks.sort_unstable_by_key(|mark| mark.0);
+            (reading.hotspot(), marks.into_iter().map(|(Reverse((_, address)), _)| address).collect())
         };
         readings.iter().map(newest).collect()
     }

@@ -28,7 +28,7 @@ pub use field::Field;
 pub use ledger::{Address, Record, SNAPSHOT_FORMAT};
 pub use location::{Frame, Layout, Mapping, Tree};
 pub use parse::{check_size, parse, parse_each, parse_time};
-pub use query::{Candidate, Finding, Hotspot, Question, Refusal, Situation};
+pub use query::{Candidate, Curve, Finding, Hotspot, Question, Refusal, Situation};
 pub use score::reach;
 pub use settings::Settings;
 

@@ -12,6 +12,7 @@ pub enum Question {
     History { scope: Option<String>, location: String, limit: usize },
     Candidates { limit: usize },
     Situation { scope: String, location: String },
+    Curve { scope: String, location: String },
     Explore { budget: usize, shares: [f64; 4], seed: u64 },
 }
 
@@ -52,6 +53,13 @@ pub struct Finding {
     pub minor: bool,
     /// When it was last news. A scan that reports it again is none.
     pub newest: Timestamp,
+}
+
+/// A place's scores at equal steps over the last `days`. The last one is its score now.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct Curve {
+    pub days: i64,
+    pub scores: Vec<f64>,
 }
 
 /// What is live and what is refused at one place, whatever its score is.

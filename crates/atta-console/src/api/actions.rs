@@ -8,13 +8,13 @@ use atta_client::{proposals, stops};
 use atta_field::{Hotspot, Situation, triage};
 use atta_flow::run::Run;
 use atta_flow::view::RunView;
-use atta_text::english;
 use atta_wire::command::Action;
 use atta_wire::{Command, Comment, Problem, Revision};
 use jiff::Timestamp;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use crate::pages::parts::words;
 use crate::reads::{self, Location, LocationKey, NoInput};
 use crate::request::{Caller, Reply};
 
@@ -29,7 +29,7 @@ pub(super) struct Start {
 
 pub(super) async fn start(caller: Caller, Start { task, flow }: Start) -> Reply<RunView> {
     if caller.app.host.is_superseded() {
-        return Err(Problem::new(english!("console.replaced"), english!("console.replaced_hint")).into());
+        return Err(Problem::new(say!("console.replaced"), say!("console.replaced_hint")).into());
     }
     Ok(RunView::of(
         &caller.client().start_from_text(Sender::Edge, &task, flow.as_deref(), &caller.request_id[..10]).await?,
@@ -41,8 +41,8 @@ fn change_since(run: &Run, halt: u32, action: &Action) -> Option<Problem> {
     let has_moved_on = run.status.halt().is_none() && !matches!(action, Action::Cancel(_));
     (halt != run.status.halts || has_moved_on).then(|| {
         let (by, what) = run.history.human_actions.last().map(|last| (&last.by, last.what.to_string())).unzip();
-        let message = english!("console.run_changed", state = run.state().word(), by, what);
-        Problem::new(message, english!("console.changed_hint"))
+        let message = say!("console.run_changed", state = words(&run.state().word()), by, what);
+        Problem::new(message, say!("console.changed_hint"))
     })
 }
 
@@ -93,7 +93,7 @@ pub(super) async fn approve(caller: Caller, Approve { choice, text, comment, hal
         None => (choice, text),
         Some(comment) if choice == "post" && text.trim().is_empty() => ("edit".to_owned(), comment),
         Some(_) => {
-            return Err(Problem::new(english!("console.edit_unused"), english!("console.edit_unused_hint")).into());
+            return Err(Problem::new(say!("console.edit_unused"), say!("console.edit_unused_hint")).into());
         }
     };
     command(&caller, halt, Action::Approve(atta_wire::Approve { choice, text })).await
@@ -132,7 +132,7 @@ pub(super) struct Revise {
 pub(super) async fn revise(caller: Caller, Revise { message, roles, at, commit }: Revise) -> Reply<RunView> {
     let run = caller.run().await?;
     if commit.is_some() && commit != RunView::of(&run).commit && !run.history.has_taken(&caller.request_id[..16]) {
-        return Err(Problem::new(english!("console.work_changed"), english!("console.changed_hint")).into());
+        return Err(Problem::new(say!("console.work_changed"), say!("console.changed_hint")).into());
     }
     let place = at.rsplit_once(':').and_then(|(file, line)| Some((file, Some(line.trim().parse().ok()?))));
     let (file, line) = place.unwrap_or((&at, None));
@@ -172,7 +172,7 @@ pub(super) struct NotNow {
 
 pub(super) async fn not_now(caller: Caller, NotNow { scope, location, reason }: NotNow) -> Reply<Location> {
     if reason.trim().is_empty() {
-        return Err(Problem::new(english!("console.needs_reason"), english!("console.needs_reason_hint")).into());
+        return Err(Problem::new(say!("console.needs_reason"), say!("console.needs_reason_hint")).into());
     }
     let config = caller.repository.config()?;
     let reason = atta_client::known_secrets(&config, Some(caller.repository.origin.root())).mask(&reason);
@@ -180,7 +180,7 @@ pub(super) async fn not_now(caller: Caller, NotNow { scope, location, reason }: 
     let ((hotspot, situation), said) = (situation(&caller, &place).await?, (&*caller.person.name, reason.trim()));
     let refusals = triage::not_now(&hotspot, &situation, said, refusal, &config.field.settings(), Timestamp::now());
     if refusals.is_empty() && !situation.suppressed {
-        return Err(Problem::new(english!("console.nothing_to_set_aside"), "").into());
+        return Err(Problem::new(say!("console.nothing_to_set_aside"), "").into());
     }
     caller.bus().deposit(caller.repo(), &refusals).await?;
     reads::location(&caller, &place).await
@@ -189,7 +189,7 @@ pub(super) async fn not_now(caller: Caller, NotNow { scope, location, reason }: 
 pub(super) async fn undo_not_now(caller: Caller, place: LocationKey) -> Reply<Location> {
     let (hotspot, situation) = situation(&caller, &place).await?;
     let undoing = triage::undo_not_now(&hotspot, &situation, &caller.person.name, Timestamp::now());
-    let undoing = undoing.ok_or_else(|| Problem::new(english!("console.nothing_set_aside"), ""))?;
+    let undoing = undoing.ok_or_else(|| Problem::new(say!("console.nothing_set_aside"), ""))?;
     caller.bus().deposit(caller.repo(), &[undoing]).await?;
     reads::location(&caller, &place).await
 }
@@ -254,9 +254,9 @@ pub(super) async fn clear_stop(caller: Caller, seen: SeenStop) -> Reply<Status> 
     if let Some(stop) = all.iter().find(|stop| stop.reason == seen.reason && stop.subject == seen.subject) {
         // A browser sends the line ends of a form's field in its own way.
         if !stop.message.split_whitespace().eq(seen.message.split_whitespace()) {
-            return Err(Problem::new(english!("console.stop_changed"), english!("console.changed_hint")).into());
+            return Err(Problem::new(say!("console.stop_changed"), say!("console.changed_hint")).into());
         } else if !atta_warden::stops::Reason::of(stop).clears_on_unpause() {
-            return Err(Problem::new(english!("console.stop_stays"), format!("it clears {}", stop.lifts)).into());
+            return Err(Problem::new(say!("console.stop_stays"), "").into());
         }
         stops::clear(caller.bus(), caller.repo(), stop, &caller.person.name).await?;
     }

@@ -2,7 +2,6 @@
 
 use std::sync::Arc;
 
-use atta_text::english;
 use axum::extract::Query;
 use axum::extract::rejection::{JsonRejection, QueryRejection};
 use axum::routing::{get, post};
@@ -95,7 +94,7 @@ impl Api {
             act(
                 caller,
                 body.map_err(|rejection| {
-                    Refusal::new(rejection.status(), rejection.body_text(), &english!("console.bad_body_hint"))
+                    Refusal::new(rejection.status(), rejection.body_text(), &say!("console.bad_body_hint"))
                 })?
                 .0,
             )

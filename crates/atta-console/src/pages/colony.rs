@@ -12,8 +12,8 @@ use maud::{Markup, html};
 
 use super::controls::{form, other_button, reason};
 use super::frame::Page;
-use super::parts::{ago, badge, dollars, run_link, sentence, span, user_text};
-use super::{inbox, markdown};
+use super::parts::{ago, badge, dollars, run_link, sentence, span, user_text, words};
+use super::{markdown, stop_card};
 use crate::reads::{self, NoInput};
 use crate::request::{Caller, Reply};
 
@@ -28,44 +28,44 @@ fn overview(status: &Status, stats: &Stats) -> Markup {
     html! {
         dl.figures.card {
             div {
-                dt { "Spent today (UTC)" }
-                dd { (dollars(status.spent_today_usd)) @if status.day_usd.is_some() { small { " of " (dollars(status.day_usd)) } } }
-                @if let Some(limit) = status.day_usd { dd { progress max=(limit) value=(status.spent_today_usd.unwrap_or(0.0)) aria-label="Of today's budget" {} } }
+                dt { (say!("page_colony.spent_today_utc")) }
+                dd { (dollars(status.spent_today_usd)) @if status.day_usd.is_some() { small { " " (say!("page_colony.of_limit", limit = dollars(status.day_usd))) } } }
+                @if let Some(limit) = status.day_usd { dd { progress max=(limit) value=(status.spent_today_usd.unwrap_or(0.0)) aria-label=(say!("page_colony.of_todays_budget")) {} } }
             }
-            div { dt { "Merged untouched" } dd { (share(&stats.total)) small { " of " (stats.total.pull_requests - stats.total.open) " ended" } } }
-            div { dt { "Running" } dd { (runs("running")) } }
-            div { dt { "Waiting for people" } dd { (runs("waiting")) } }
+            div { dt { (say!("page_colony.merged_untouched")) } dd { (share(&stats.total)) small { " " (say!("page_colony.of_count_ended", count = stats.total.pull_requests - stats.total.open)) } } }
+            div { dt { (say!("page_colony.running")) } dd { (runs("running")) } }
+            div { dt { (say!("page_colony.waiting_for_people")) } dd { (runs("waiting")) } }
         }
     }
 }
 
 fn canary(caller: &Caller, canary: &CanaryView) -> Markup {
-    let cell = |figures: &Figures| html! { td.figure { (figures.bad) " of " (figures.runs) } };
+    let cell = |figures: &Figures| html! { td.figure { (figures.bad) " / " (figures.runs) } };
     let id = canary.id.as_deref().unwrap_or_default();
     let name = |kind: Kind| match kind {
-        Kind::Failures => "Failed or stopped",
-        Kind::Rounds => "Many rounds",
-        Kind::Usd => "Costly",
-        Kind::Seconds => "Slow",
-        Kind::Touched => "Not merged untouched",
+        Kind::Failures => say!("page_colony.failed_or_stopped"),
+        Kind::Rounds => say!("page_colony.many_rounds"),
+        Kind::Usd => say!("page_colony.costly"),
+        Kind::Seconds => say!("page_colony.slow"),
+        Kind::Touched => say!("page_colony.not_merged_untouched"),
     };
     html! {
         section.card id=(format!("canary-{id}")) {
-            header { h2 { "Canary " code { (id) } } @if canary.id.is_some() { (badge(&canary.state, &canary.state)) } @if canary.phase == CanaryState::Running { span.quiet { (canary.percent) "% of new runs" } } }
-            @if canary.id.is_none() { (markdown::render("Try other prompts or models on a share of the runs with `atta canary start --config FILE`.")) } @else {
+            header { h2 { (say!("page_colony.canary")) " " code { (id) } } @if canary.id.is_some() { (badge(&canary.state, &canary.state)) } @if canary.phase == CanaryState::Running { span.quiet { (say!("page_colony.percent_of_new_runs", percent = canary.percent)) } } }
+            @if canary.id.is_none() { (markdown::render(&say!("page_colony.try_other_prompts_or"))) } @else {
                 p { (sentence(canary.reason.as_deref().unwrap_or_default())) }
                 table {
-                    thead { tr { th { "Runs that were" } th.figure { "Canary" } th.figure { "Stable" } th.figure { "Evidence" } } }
-                    tbody { @for one in &canary.figures { tr { th scope="row" { (name(one.kind)) } (cell(&one.canary)) (cell(&one.stable)) td.figure { (format!("{:.1} of {:.0}", one.evidence, one.threshold)) } } } }
+                    thead { tr { th { (say!("page_colony.runs_that_were")) } th.figure { (say!("page_colony.canary")) } th.figure { (say!("page_colony.stable")) } th.figure { (say!("page.evidence")) } } }
+                    tbody { @for one in &canary.figures { tr { th scope="row" { (name(one.kind)) } (cell(&one.canary)) (cell(&one.stable)) td.figure { (format!("{:.1} / {:.0}", one.evidence, one.threshold)) } } } }
                 }
-                details { summary { "Decisions" } ul { @for one in canary.decisions.iter().rev().take(20) { li { strong { (one.action) } " at " (one.percent) "%, by " (one.by) ", " (ago(&one.at)) ": " (one.reason) } } } }
+                details { summary { (say!("page_colony.decisions")) } ul { @for one in canary.decisions.iter().rev().take(20) { li { strong { (words(&one.action)) } " " (one.percent) "%, " (one.by) ", " (ago(&one.at)) ": " (one.reason) } } } }
             }
             @if canary.phase == CanaryState::Running {
                 (form(caller, "/canary/promote", &html! {
                     input type="hidden" name="id" value=(id);
-                    (reason("Why? (optional)"))
-                    button data-confirm=(format!("Make the canary {id} stable now?")) { "Promote" }
-                    (other_button(caller, "/canary/rollback", "Roll back", Some(&format!("End the canary {id} now?"))))
+                    (reason("reason"))
+                    button data-confirm=(say!("page_colony.make_canary_id_stable", id)) { (say!("page_colony.promote")) }
+                    (other_button(caller, "/canary/rollback", &say!("page_colony.roll_back"), Some(&say!("page_colony.end_canary_id_now", id))))
                 }))
             }
         }
@@ -75,10 +75,10 @@ fn canary(caller: &Caller, canary: &CanaryView) -> Markup {
 fn pulls(stats: &Stats) -> Markup {
     html! {
         section.card {
-            h2 { "Pull requests" }
-            @if stats.by_week.is_empty() { (markdown::render("None yet. With a `[forge]` in atta.toml, each run ends in one.")) } @else {
+            h2 { (say!("page_colony.pull_requests")) }
+            @if stats.by_week.is_empty() { (markdown::render(&say!("page_colony.none_yet_with_forge"))) } @else {
                 table {
-                    thead { tr { th { "Week of" } th.figure { "Opened" } th.figure { "Untouched" } th.figure.wide { "Rounds" } th.figure.wide { "Time" } th.figure { "Cost" } } }
+                    thead { tr { th { (say!("page_colony.week_of")) } th.figure { (say!("page_colony.opened")) } th.figure { (say!("page_colony.untouched")) } th.figure.wide { (say!("page_colony.rounds")) } th.figure.wide { (say!("page_colony.time")) } th.figure { (say!("page.cost")) } } }
                     tbody { @for week in stats.by_week.iter().rev().take(WEEKS) {
                         tr {
                             th scope="row" { (week.name) } td.figure { (week.pull_requests) } td.figure { (share(week)) }
@@ -86,6 +86,7 @@ fn pulls(stats: &Stats) -> Markup {
                         }
                     } }
                 }
+                @if stats.by_week.len() > WEEKS { p.quiet { (say!("page_colony.these_are_last_weeks", weeks = WEEKS)) } }
             }
         }
     }
@@ -101,8 +102,8 @@ fn worker(caller: &Caller, worker: &WorkerView) -> Markup {
     };
     html! {
         article.card id=(format!("worker-{}", worker.id)) {
-            header { (badge(if worker.draining { "waiting" } else { "done" }, if worker.draining { "draining" } else { "alive" })) h3 { (worker.host) ", process " (worker.pid) } span.quiet { "heartbeat " (ago(&worker.heartbeat_at)) } }
-            p.facts { span { "atta " (worker.version) } span { (worker.track) } span { "pool " (worker.pool) } span { "started " (ago(&worker.started_at)) } }
+            header { (badge(if worker.draining { "waiting" } else { "done" }, if worker.draining { "draining" } else { "alive" })) h3 { (say!("page_colony.host_process_pid", host = worker.host, pid = worker.pid)) } span.quiet { (say!("page_colony.heartbeat")) " " (ago(&worker.heartbeat_at)) } }
+            p.facts { span { "atta " (worker.version) } span { (words(&worker.track)) } span { (say!("page_colony.pool")) " " (worker.pool) } span { (say!("page_colony.started")) " " (ago(&worker.started_at)) } }
             ul.tree { @for group in &worker.groups { li {
                 strong { (group) }
                 ul { @for (name, actor) in actors(format!("{group}/")).filter(|(name, actor)| !is_others(name) && (actor.work.is_some() || !name.contains('#'))) {
@@ -111,10 +112,10 @@ fn worker(caller: &Caller, worker: &WorkerView) -> Markup {
                         @if let Some(work) = &actor.work {
                             " " span.quiet {
                                 @match &actor.run { Some(id) => (run_link(caller, id, work)), None => (work) }
-                                ", progress " (ago(&actor.progress_at))
+                                ", " (say!("page_colony.progress")) " " (ago(&actor.progress_at))
                             }
                         }
-                        @if let Some(cause) = &actor.last_failure { p.quiet { "Restarts: " (actor.restarts) ". " (user_text(cause)) } }
+                        @if let Some(cause) = &actor.last_failure { p.quiet { (say!("page_colony.restarts_count", count = actor.restarts)) " " (user_text(cause)) } }
                     }
                 } }
             } } }
@@ -127,29 +128,29 @@ pub(super) async fn page(caller: Arc<Caller>, _: NoInput) -> Reply<Page> {
         (reads::status(&caller).await?, reads::stats(&caller).await?, reads::canary(&caller).await?);
     let paused = status.stops.iter().any(|stop| stop.reason() == Reason::Paused);
     let body = html! {
-        div.heading { h1 { "Colony" } @if !paused { (form(&caller, "/pause", &html! { (reason("Why? (optional)")) button data-confirm="Stop all new steps and outside writes in the colony?" { "Pause" } })) } }
+        div.heading { h1 { (say!("page.colony")) } @if !paused { (form(&caller, "/pause", &html! { (reason("reason")) button data-confirm=(say!("page_colony.stop_all_new_steps")) { (say!("page_colony.pause")) } })) } }
         (overview(&status, &stats))
-        @for stop in &status.stops { (inbox::stop(&caller, stop)) }
-        @if let Some(trouble) = &status.loop_trouble { p.card.attention { "The ticket loop has a problem: " (user_text(trouble)) } }
+        @for stop in &status.stops { (stop_card::card(&caller, stop)) }
+        @if let Some(trouble) = &status.loop_trouble { p.card.attention { (say!("page_colony.ticket_loop_has_problem")) " " (user_text(trouble)) } }
         div.halves {
             (canary(&caller, &canary_view))
             div {
                 (pulls(&stats))
                 section.card {
-                    h2 { "Queues" }
+                    h2 { (say!("page_colony.queues")) }
                     table { tbody { @for queue in &status.queues {
-                        tr { th scope="row" { (queue.name) " " @if !queue.served { (badge("failed", "no worker serves it")) } } td.figure { (queue.depth) " waiting" } }
+                        tr { th scope="row" { (queue.name) " " @if !queue.served { (badge("failed", &say!("page_colony.no_worker_serves_it"))) } } td.figure { (say!("page_colony.count_waiting", count = queue.depth)) } }
                     } } }
                 }
                 @if !status.observers.is_empty() {
-                    section.card { h2 { "Observers" } table { tbody { @for one in &status.observers {
+                    section.card { h2 { (say!("page_colony.observers")) } table { tbody { @for one in &status.observers {
                         tr { th scope="row" { (one.name) " " @if one.error.is_some() { (badge("failed", "failing")) } } td.figure { (ago(&one.passed_at)) } }
                     } } } }
                 }
             }
         }
-        h2 { "Workers" }
+        h2 { (say!("page_colony.workers")) }
         @for one in &status.workers { (worker(&caller, one)) }
     };
-    Ok(Page { title: "Colony".to_owned(), body })
+    Ok(Page { title: say!("page.colony"), body })
 }

@@ -25,8 +25,10 @@ pub(super) fn other_button(caller: &Caller, path: &str, label: &str, confirm: Op
     html! { button formaction=(caller.url(&format!("/api/v1{path}"), &[])) data-confirm=[confirm] { (label) } }
 }
 
-pub(super) fn reason(placeholder: &str) -> Markup {
-    html! { input name="reason" aria-label=(placeholder) placeholder=(placeholder) autocomplete="off"; }
+/// Renders the field for a decision's reason, under this name.
+pub(super) fn reason(name: &str) -> Markup {
+    let placeholder = say!("page_run.why_optional");
+    html! { input name=(name) aria-label=(placeholder) placeholder=(placeholder) autocomplete="off"; }
 }
 
 /// Ties an action to the halt that the person sees.
@@ -34,11 +36,15 @@ fn halt(run: &RunView) -> Markup {
     html! { input type="hidden" name="halt" value=(run.halts) data-number; }
 }
 
+pub(super) fn is_trial(run: &RunView) -> bool {
+    run.id.starts_with(atta_wire::SEALED_PREFIX)
+}
+
 fn label(choice: &str) -> String {
     match choice {
-        "post" => "Post comment and report".to_owned(),
-        "attach" => "Attach the report only".to_owned(),
-        "none" => "Post nothing".to_owned(),
+        "post" => say!("page_run.post_comment_and_report"),
+        "attach" => say!("page_run.attach_report_only"),
+        "none" => say!("page_run.post_nothing"),
         other => sentence(&words(other)).trim_end_matches('.').to_owned(),
     }
 }
@@ -49,23 +55,23 @@ fn reply(caller: &Caller, run: &RunView) -> Markup {
     let editable = run.report.as_ref().filter(|_| run.choices.iter().any(|choice| choice == "edit"));
     let choices = run.choices.iter().filter(|choice| editable.is_none() || *choice != "edit");
     let prompt = match (run.takes_text, run.choices.is_empty()) {
-        (true, true) => "Your answer",
-        (true, false) => "A remark, or an answer in words",
-        (false, _) if editable.is_some() => "Why not, if you post nothing",
-        (false, _) => "Your reason (optional)",
+        (true, true) => say!("page_run.your_answer"),
+        (true, false) => say!("page_run.remark_or_answer_in"),
+        (false, _) if editable.is_some() => say!("page_run.why_not_if_you"),
+        (false, _) => say!("page_run.why_optional"),
     };
     let fields = html! {
         (halt(run))
         @if let Some(report) = editable {
             details {
-                summary { "Edit the comment" }
-                textarea name="comment" rows="6" data-if-changed aria-label="The comment" lang=[language(&report.comment)] { (report.comment) }
+                summary { (say!("page_run.edit_comment")) }
+                textarea name="comment" rows="6" data-if-changed aria-label=(say!("page_run.comment")) lang=[language(&report.comment)] { (report.comment) }
             }
         }
         textarea name="text" rows=(if run.takes_text { 2 } else { 1 }) required[run.choices.is_empty()] aria-label=(prompt) placeholder=(prompt) {}
         @for (index, choice) in choices.enumerate() { button.primary[index == 0] name="choice" value=(choice) { (label(choice)) } }
         @if run.takes_text {
-            button.primary[run.choices.is_empty()] formaction=(caller.url(&format!("/api/v1{answer}"), &[])) data-for-text { "Answer" }
+            button.primary[run.choices.is_empty()] formaction=(caller.url(&format!("/api/v1{answer}"), &[])) data-for-text { (say!("page_run.answer")) }
         }
     };
     form(caller, &approve, &fields)
@@ -76,17 +82,17 @@ fn resume(caller: &Caller, run: &RunView) -> Markup {
     let needs_money = reason_among(&[HaltReason::RunUsd, HaltReason::TicketUsd]).is_some();
     let fields = html! {
         (halt(run))
-        button.primary[run.state() != State::Cancelled] { "Resume" }
-        @if needs_money { label { "with $ " input type="number" name="add_usd" value="10" min="0.01" step="any" required data-number; " more" } }
+        button.primary[run.state() != State::Cancelled] { (say!("page_run.resume")) }
+        @if needs_money { label { (say!("page_run.more_dollars")) " " input type="number" name="add_usd" value="10" min="0.01" step="any" required data-number; } }
         @if run.state() == State::Failed {
-            select name="from" aria-label="From which step" {
-                option value="" { "where it ended" }
-                @for path in run.steps.iter().map(|step| &step.path).collect::<BTreeSet<_>>() { option value=(path) { "from " (path) } }
+            select name="from" aria-label=(say!("page_run.from_which_step")) {
+                option value="" { (say!("page_run.where_it_ended")) }
+                @for path in run.steps.iter().map(|step| &step.path).collect::<BTreeSet<_>>() { option value=(path) { (say!("page_run.from_path", path)) } }
             }
         } @else if let Some(limit) = reason_among(&[HaltReason::RunSteps, HaltReason::StepUsd]) {
-            span.quiet { "Raise " code { (limit) } " under [limits] first, or it stops again." }
+            span.quiet { (say!("page_run.raise_limit_under_limits", limit)) }
         }
-        label { input type="checkbox" name="reload"; " with the current settings" }
+        label { input type="checkbox" name="reload"; " " (say!("page_run.with_current_settings")) }
     };
     form(caller, &format!("/runs/{}/resume", run.id), &fields)
 }
@@ -95,9 +101,11 @@ fn resume(caller: &Caller, run: &RunView) -> Markup {
 pub(super) fn continue_forms(caller: &Caller, run: &RunView) -> Markup {
     html! {
         @match run.state() {
+            // Help from a person would change an evaluation's result.
+            _ if is_trial(run) => {}
             State::Waiting => (reply(caller, run)),
             State::Stopped if run.halt_reason().is_some_and(|reason| reason.is_shared_stop()) => {
-                p.quiet { "It continues by itself when that limit clears." }
+                p.quiet { (say!("page_run.it_continues_by_itself")) }
             }
             State::Stopped | State::Failed => (resume(caller, run)),
             State::Cancelled => @if run.pr_outcome.is_none() { (resume(caller, run)) },
@@ -107,9 +115,12 @@ pub(super) fn continue_forms(caller: &Caller, run: &RunView) -> Markup {
 }
 
 pub(super) fn cancel(caller: &Caller, run: &RunView) -> Markup {
-    let confirm = format!("Cancel run {}? Its work so far is kept.", run.id);
-    let fields = html! { (halt(run)) (reason("Why? (optional)")) button data-confirm=(confirm) { "Cancel run" } };
-    html! { @if ![State::Done, State::Cancelled].contains(&run.state()) { (form(caller, &format!("/runs/{}/cancel", run.id), &fields)) } }
+    let confirm = say!("page_run.cancel_run_id_its", id = run.id);
+    let fields =
+        html! { (halt(run)) (reason("reason")) button data-confirm=(confirm) { (say!("page_run.cancel_run")) } };
+    let is_under_way = run.state() == State::Running || run.halt_reason().is_some_and(|reason| reason.is_shared_stop());
+    let may_cancel = if is_trial(run) { is_under_way } else { ![State::Done, State::Cancelled].contains(&run.state()) };
+    html! { @if may_cancel { (form(caller, &format!("/runs/{}/cancel", run.id), &fields)) } }
 }
 
 pub(super) fn revise(caller: &Caller, run: &RunView) -> Markup {
@@ -118,17 +129,17 @@ pub(super) fn revise(caller: &Caller, run: &RunView) -> Markup {
         &format!("/runs/{}/revise", run.id),
         &html! {
             @if let Some(commit) = &run.commit { input type="hidden" name="commit" value=(commit); }
-            textarea name="message" rows="2" required aria-label="What should change" placeholder="What should change?" {}
-            input name="at" aria-label="At which line" placeholder="file:line (optional)" autocomplete="off";
-            button { "Ask for a revision" }
+            textarea name="message" rows="2" required aria-label=(say!("page_run.what_should_change")) placeholder=(say!("page_run.what_should_change")) {}
+            input name="at" aria-label=(say!("page_run.at_which_line")) placeholder=(say!("page_run.file_line_optional")) autocomplete="off";
+            button { (say!("page_run.ask_for_revision")) }
         },
     )
 }
 
 pub(super) fn steer(caller: &Caller, run: &RunView) -> Markup {
     let fields = html! {
-        textarea name="text" rows="2" required aria-label="What should the run know" placeholder="What should the run know?" {}
-        button { "Steer" }
+        textarea name="text" rows="2" required aria-label=(say!("page_run.what_should_run_know")) placeholder=(say!("page_run.what_should_run_know")) {}
+        button { (say!("page_run.steer")) }
     };
     form(caller, &format!("/runs/{}/steer", run.id), &fields)
 }

@@ -3,6 +3,7 @@
 use atta_flow::view::FindingView;
 use maud::{Markup, html};
 
+use super::highlight;
 use super::text::language;
 use super::timeline::finding;
 
@@ -74,10 +75,11 @@ fn numbered(hunks: &str) -> impl Iterator<Item = (&'static str, Option<u32>, &st
 
 fn patch(file: &File, findings: &[FindingView]) -> Markup {
     let shown = &file.hunks[..file.hunks.floor_char_boundary(FILE_BYTES)];
+    let syntax = highlight::Syntax::of(file.path).filter(|_| shown.len() <= PAGE_BYTES);
     let mut own = Vec::from_iter(findings.iter().filter(|one| one.file.as_deref() == Some(file.path)));
     let lines = html! {
         @for (class, number, line) in numbered(shown) {
-            span.(class) data-line=[number] { (line) "\n" }
+            span.(class) data-line=[number] { (highlight::line(syntax.filter(|_| class != "about"), line)) "\n" }
             @for one in own.extract_if(.., |one| number.is_some() && one.line == number) { ul.findings { (finding(one)) } }
         }
     };
@@ -92,7 +94,7 @@ fn patch(file: &File, findings: &[FindingView]) -> Markup {
             @for remark in remarks { span.about { (remark) "\n" } }
             (lines)
         }
-        @if shown.len() < file.hunks.len() { p.quiet { "This shows the first 2 MiB. " code { "atta diff" } " has the rest." } }
+        @if shown.len() < file.hunks.len() { p.quiet { (say!("page_run.this_shows_first_2")) } }
     }
 }
 
@@ -103,12 +105,12 @@ pub(super) fn change(text: &str, findings: &[FindingView], only: &str, link: imp
     let left_out = fits.iter().filter(|fits| !**fits).count();
     html! {
         details.files open[only.is_empty()] data-slow {
-            summary { (files.len()) " changed " (if files.len() == 1 { "file" } else { "files" }) @if left_out > 0 { ", " (left_out) " not shown on this page" } }
+            summary { (say!("page_run.count_changed_file_files", count = files.len(), left_out)) }
             ul { @for (index, file) in files.iter().enumerate().take(MOST_LISTED) { li {
                 a href=(if fits[index] { format!("#file-{index}") } else { link(file.path) }) { (file.path) }
-                span.quiet { " +" (file.count('+')) " −" (file.count('-')) @if !fits[index] { ", on its own page" } }
+                span.quiet { " +" (file.count('+')) " −" (file.count('-')) @if !fits[index] { " " (say!("page_run.on_its_own_page")) } }
             } } }
-            @if files.len() > MOST_LISTED { p.quiet { "The list ends after " (MOST_LISTED) " files. " code { "atta diff" } " has all." } }
+            @if files.len() > MOST_LISTED { p.quiet { (say!("page_run.list_ends_after_count", count = MOST_LISTED)) } }
         }
         @for (index, file) in files.iter().enumerate().filter(|(index, _)| fits[*index]) {
             details.file open id=(format!("file-{index}")) { summary { (file.path) } (patch(file, findings)) }
@@ -133,8 +135,8 @@ mod tests {
 
     #[test]
     fn a_large_file_is_listed_and_hides_no_other() {
-        let text = file("a.lock", &"+x\n".repeat(PAGE_BYTES)) + &file("my dir/b.sql", " one\n--- a comment\n+++ two\n");
-        let (path, line) = (Some("my dir/b.sql".to_owned()), Some(10));
+        let text = file("a.lock", &"+x\n".repeat(PAGE_BYTES)) + &file("my dir/b.txt", " one\n--- a comment\n+++ two\n");
+        let (path, line) = (Some("my dir/b.txt".to_owned()), Some(10));
         let found = FindingView {
             id: "F1".into(),
             role: "critic".into(),

@@ -58,7 +58,7 @@ pub(super) fn draw(flow: &Flow, run: &Run) -> Markup {
         trail.windows(2).map(|pair| (pair[0], pair[1])).filter(|(from, to)| *to != from + 1 && to != from).collect();
     let width = left(steps.len()).saturating_sub(GAP) + 12;
     html! {
-        div.flow tabindex="0" role="img" aria-label=(format!("The flow {}, at {}", run.header.flow, current.unwrap_or("its end"))) {
+        div.flow tabindex="0" role="img" aria-label=(say!("page_run.flow_flow_at_current", flow = run.header.flow, current)) {
             svg width=(width) height=(TOP + HEIGHT + 34) viewBox=(format!("0 0 {width} {}", TOP + HEIGHT + 34)) {
                 defs { marker #tip viewBox="0 0 6 6" refX="5" refY="3" markerWidth="6" markerHeight="6" orient="auto" { path d="M0 0 6 3 0 6z" {} } }
                 @for (from, to) in jumps {
@@ -73,7 +73,7 @@ pub(super) fn draw(flow: &Flow, run: &Run) -> Markup {
                     g.node.visited[rounds > 0].current[current == Some(*name)] {
                         rect x=(left(index)) y=(TOP) width=(widths[index]) height=(HEIGHT) rx="8" {}
                         text x=(middle(index)) y=(TOP + 19) { (name) }
-                        text.by x=(middle(index)) y=(TOP + 34) { (flow.steps[*name].performer()) }
+                        text.by x=(middle(index)) y=(TOP + 34) { (super::parts::words(&flow.steps[*name].performer())) }
                         @if rounds > 1 {
                             circle cx=(left(index) + widths[index] - 2) cy=(TOP + 1) r="9" {}
                             text.rounds x=(left(index) + widths[index] - 2) y=(TOP + 5) { (rounds) }

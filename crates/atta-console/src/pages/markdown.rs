@@ -43,7 +43,7 @@ pub(super) fn render(text: &str) -> Markup {
             });
     let mut markup = String::new();
     pulldown_cmark::html::push_html(&mut markup, events);
-    html! { div.prose lang=[language(shown)] { (PreEscaped(markup)) @if shown.len() < text.len() { p.quiet { "… `atta show` has the rest." } } } }
+    html! { div.prose lang=[language(shown)] { (PreEscaped(markup)) @if shown.len() < text.len() { p.quiet { (say!("page_run.rest_is_left_out")) } } } }
 }
 
 #[cfg(test)]

@@ -2,24 +2,27 @@
 
 mod colony;
 mod controls;
+mod curve;
 mod diff;
 mod evaluations;
 mod field;
 mod flow_diagram;
 pub(crate) mod frame;
+mod heat_map;
+mod highlight;
 mod inbox;
 mod location;
 mod markdown;
-mod parts;
+pub(crate) mod parts;
 mod run;
 mod runs;
+mod stop_card;
 mod text;
 mod timeline;
 mod treemap;
 
 use std::sync::Arc;
 
-use atta_text::english;
 use axum::Router;
 use axum::extract::Query;
 use axum::extract::rejection::QueryRejection;
@@ -55,11 +58,7 @@ where
             let (caller, query) = (
                 Arc::new(caller?),
                 query.map_err(|rejection| {
-                    Refusal::new(
-                        rejection.status(),
-                        english!("console.bad_address"),
-                        &english!("console.bad_address_hint"),
-                    )
+                    Refusal::new(rejection.status(), say!("console.bad_address"), &say!("console.bad_address_hint"))
                 })?,
             );
             let page = render(caller.clone(), query.0).await?;

@@ -1,7 +1,11 @@
 //! Small pieces that several pages use.
 
+use std::collections::HashMap;
+use std::sync::LazyLock;
+
 use atta_flow::model::HaltReason;
 use atta_flow::view::BriefView;
+use atta_text::{Language, message};
 use atta_wire::State;
 use jiff::Timestamp;
 use maud::{Markup, html};
@@ -23,27 +27,39 @@ pub(super) fn external_link(url: &str, label: &str) -> Markup {
 
 pub(super) fn sentence(text: &str) -> String {
     let mut letters = text.trim().chars();
-    let end = if text.is_empty() || text.ends_with(['.', '?', '。']) { "" } else { "." };
+    let end = if text.ends_with(|last: char| last.is_ascii() && !".?".contains(last)) { "." } else { "" };
     letters.next().map(|first| first.to_uppercase().chain(letters).collect::<String>()).unwrap_or_default() + end
 }
 
 pub(super) fn span(seconds: f64) -> String {
-    atta_text::age(seconds as i64)
+    let age = atta_text::age(seconds as i64);
+    let (count, unit) = age.split_at(age.len() - 1);
+    say!("page.count_unit", count, unit)
 }
 
 /// Shows the age of a time that is written as in JSON.
 pub(super) fn ago(time: &str) -> Markup {
     let then: Timestamp = time.parse().unwrap_or_default();
     let seconds = Timestamp::now().as_second() - then.as_second();
-    html! { time datetime=(time) title=(then.strftime("%F %T UTC")) { (atta_text::ago(seconds)) } }
+    html! { time datetime=(time) title=(then.strftime("%F %T UTC")) { @if seconds < 5 { (say!("page.just_now")) } @else { (say!("page.age_ago", age = span(seconds as f64))) } } }
 }
 
 pub(super) fn dollars(usd: Option<f64>) -> String {
     usd.map_or("–".to_owned(), atta_text::dollars)
 }
 
-pub(super) fn words(code: &str) -> String {
-    code.replace('_', " ")
+/// Returns the words for a code, such as a state or a reason.
+pub(crate) fn words(code: &str) -> String {
+    static ALL: LazyLock<HashMap<String, String>> = LazyLock::new(|| {
+        let of = |language: Language| {
+            let text = message!(language, "page_words.all");
+            let pairs = text.lines().filter_map(|line| line.split_once(": "));
+            Vec::from_iter(pairs.map(|(code, words)| (format!("{} {code}", language.code()), words.to_owned())))
+        };
+        Language::ALL.into_iter().flat_map(of).collect()
+    });
+    let key = format!("{} {}", crate::language::current().code(), code.replace(' ', "_"));
+    ALL.get(&key).cloned().unwrap_or_else(|| code.replace('_', " "))
 }
 
 /// `tone` is the CSS class that colours the badge, such as a run's state.
@@ -60,7 +76,7 @@ pub(super) fn location_url(caller: &Caller, scope: &str, location: &str) -> Stri
 }
 
 pub(super) fn pull(run: &BriefView) -> Markup {
-    html! { @if let Some(url) = &run.pr_url { (external_link(url, "Pull request")) @if let Some(outcome) = &run.pr_outcome { " " span.quiet { (words(outcome)) } } } }
+    html! { @if let Some(url) = &run.pr_url { (external_link(url, &say!("page.pull_request"))) @if let Some(outcome) = &run.pr_outcome { " " span.quiet { (words(outcome)) } } } }
 }
 
 pub(super) fn empty(heading: &str, how: &str) -> Markup {
@@ -71,10 +87,10 @@ pub(super) fn empty(heading: &str, how: &str) -> Markup {
 pub(super) fn pager(offset: usize, size: usize, total: usize, link: impl Fn(&str) -> String) -> Markup {
     html! {
         @if total > size || offset > 0 {
-            nav.pager aria-label="Pages" {
-                @if offset > 0 { a.button href=(link(&offset.saturating_sub(size).to_string())) { "Previous" } }
-                span.quiet { (offset.saturating_add(1).min(total)) "–" (offset.saturating_add(size).min(total)) " of " (total) }
-                @if offset.saturating_add(size) < total { a.button href=(link(&(offset + size).to_string())) { "Next" } }
+            nav.pager aria-label=(say!("page.pages")) {
+                @if offset > 0 { a.button href=(link(&offset.saturating_sub(size).to_string())) { (say!("page.previous")) } }
+                span.quiet { (say!("page.first_last_of_total", first = offset.saturating_add(1).min(total), last = offset.saturating_add(size).min(total), total)) }
+                @if offset.saturating_add(size) < total { a.button href=(link(&(offset + size).to_string())) { (say!("page.next")) } }
             }
         }
     }

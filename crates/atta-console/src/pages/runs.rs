@@ -15,14 +15,6 @@ use crate::reads::{self, RUNS_PAGE, RunFilter};
 use crate::request::{Caller, Reply};
 
 const STATES: [&str; 6] = ["running", "waiting", "done", "stopped", "failed", "cancelled"];
-const FLOWS: [(&str, &str); 6] = [
-    ("relay", "design, build and review a change"),
-    ("quick", "build it, check it and review it once"),
-    ("solo", "build it and check it, with no review"),
-    ("resolve", "fix it, with red-to-green evidence"),
-    ("investigate", "find the cause of the ticket at a URL"),
-    ("plan", "split it into tasks"),
-];
 
 pub(super) async fn list(caller: Arc<Caller>, filter: RunFilter) -> Reply<Page> {
     let found = reads::runs(&caller, &filter).await?;
@@ -33,20 +25,20 @@ pub(super) async fn list(caller: Arc<Caller>, filter: RunFilter) -> Reply<Page> 
             .collect();
     let body = html! {
         div.heading {
-            h1 { "Runs" }
-            a.button.aside href=(caller.url("/evaluations", &[])) { "Evaluations" }
-            @if caller.person.operates { a.button.primary href=(caller.url("/runs/new", &[])) { "Start a run" } }
+            h1 { (say!("page.runs")) }
+            a.button.aside href=(caller.url("/evaluations", &[])) { (say!("page_run.evaluations")) }
+            @if caller.person.operates { a.button.primary href=(caller.url("/runs/new", &[])) { (say!("page_run.start_run")) } }
         }
         @if flows.is_empty() {
-            (empty("No runs yet", "Start one here, or with `atta run task.md`. `atta loop` takes them from your tracker."))
+            (empty(&say!("page_run.no_runs_yet"), &say!("page_run.start_one_here_or")))
         } @else {
             form.filter role="search" autocomplete="off" data-at-once {
                 input type="hidden" name="repo" value=(caller.repo());
-                input type="search" name="q" value=(filter.q) placeholder="Search titles, ids and people" aria-label="Search";
-                select name="state" aria-label="State" { option value="" { "Any state" } @for state in STATES { option selected[state == filter.state] { (state) } } }
-                select name="flow" aria-label="Flow" { option value="" { "Any flow" } @for flow in &flows { option selected[*flow == filter.flow] { (flow) } } }
+                input type="search" name="q" value=(filter.q) placeholder=(say!("page_run.search_titles_ids_and")) aria-label=(say!("page_run.search"));
+                select name="state" aria-label=(say!("page_run.state")) { option value="" { (say!("page_run.any_state")) } @for state in STATES { option value=(state) selected[state == filter.state] { (words(state)) } } }
+                select name="flow" aria-label=(say!("page_run.flow")) { option value="" { (say!("page_run.any_flow")) } @for flow in &flows { option selected[*flow == filter.flow] { (flow) } } }
             }
-            @if found.runs.is_empty() { (empty("No run matches", "Try fewer words, or another state.")) }
+            @if found.runs.is_empty() { (empty(&say!("page_run.no_run_matches"), &say!("page_run.try_fewer_words_or"))) }
             ol.list {
                 @for run in &found.runs {
                     li id=(format!("run-{}", run.id)) {
@@ -56,7 +48,7 @@ pub(super) async fn list(caller: Arc<Caller>, filter: RunFilter) -> Reply<Page> 
                             p.facts {
                                 code { (run.id) } span { (run.flow) }
                                 @if let Some(at) = run.reason.as_ref().or(run.step.as_ref()).filter(|at| **at != run.state && run.halt_reason() != Some(HaltReason::Completed)) { span { (words(at)) } }
-                                @if run.track == atta_wire::CANARY_TRACK { span { "canary" } }
+                                @if run.track == atta_wire::CANARY_TRACK { span { (words(&run.track)) } }
                                 span { (run.requester) } @if run.pr_url.is_some() { span { (pull(run)) } }
                             }
                         }
@@ -67,7 +59,7 @@ pub(super) async fn list(caller: Arc<Caller>, filter: RunFilter) -> Reply<Page> 
             (pager(filter.offset, RUNS_PAGE, found.total, |offset| caller.url("/runs", &[("q", &filter.q), ("state", &filter.state), ("flow", &filter.flow), ("offset", offset)])))
         }
     };
-    Ok(Page { title: "Runs".to_owned(), body })
+    Ok(Page { title: say!("page.runs"), body })
 }
 
 #[derive(Deserialize)]
@@ -83,24 +75,33 @@ fn own_flows(caller: &Caller) -> Vec<String> {
 }
 
 pub(super) async fn form(caller: Arc<Caller>, template: Template) -> Reply<Page> {
-    let language = template.language.map_or_else(|| caller.repository.config().map(|config| config.language), Ok)?;
-    let language = Language::named(&language);
+    let configured = caller.repository.config()?.language;
+    let named = template.language.or(Some(configured).filter(|name| !name.is_empty()));
+    let language = named.map_or_else(crate::language::current, |name| Language::named(&name));
+    let flows = [
+        ("relay", say!("page_run.design_build_and_review")),
+        ("quick", say!("page_run.build_it_check_it")),
+        ("solo", say!("page_run.build_it_and_check")),
+        ("resolve", say!("page_run.fix_it_with_red")),
+        ("investigate", say!("page_run.find_cause_of_ticket")),
+        ("plan", say!("page_run.split_it_into_tasks")),
+    ];
     let fields = html! {
-        label for="task" { "The task in Markdown, or a ticket's URL alone" }
+        label for="task" { (say!("page_run.task_in_markdown_or")) }
         textarea #task.code name="task" rows="22" required spellcheck="false" lang=(language.code()) { (atta_flow::task::form(language)) }
-        select name="flow" aria-label="Flow" {
-            @for (flow, does) in FLOWS { option value=(flow) { (flow) ": " (does) } }
+        select name="flow" aria-label=(say!("page_run.flow")) {
+            @for (flow, does) in flows { option value=(flow) { (flow) ": " (does) } }
             @for flow in own_flows(&caller) { option { (flow) } }
         }
-        button.primary data-then=(caller.url("/runs/ID", &[])) { "Start" }
+        button.primary data-then=(caller.url("/runs/ID", &[])) { (say!("page_run.start")) }
     };
     let other = if language == Language::English { Language::Japanese } else { Language::English };
     let (other, name) = (other.code(), atta_text::message!(other, "task.form_link"));
     let body = html! {
         div.narrow {
-            div.heading { h1 { "Start a run" } a href=(caller.url("/runs/new", &[("language", other)])) lang=(other) { (name) } }
-            @if caller.person.operates { (super::controls::form(&caller, "/runs", &fields)) } @else { (empty("You may only read", "An operator can start runs.")) }
+            div.heading { h1 { (say!("page_run.start_run")) } a href=(caller.url("/runs/new", &[("language", other)])) lang=(other) { (name) } }
+            @if caller.person.operates { (super::controls::form(&caller, "/runs", &fields)) } @else { (empty(&say!("page_run.you_may_only_read"), &say!("page_run.operator_can_start_runs"))) }
         }
     };
-    Ok(Page { title: "Start a run".to_owned(), body })
+    Ok(Page { title: say!("page_run.start_run"), body })
 }

@@ -1,7 +1,7 @@
 //! Shows a run's history as a conversation between its roles and people.
 
 use atta_flow::definition::{Builtin, Flow};
-use atta_flow::run::Run;
+use atta_flow::run::{Deed, Run};
 use atta_flow::view::{ActView, FindingView, RunView, StepView, time};
 use atta_wire::State;
 use maud::{Markup, html};
@@ -31,21 +31,28 @@ fn step(step: &StepView, since: i64, running: bool) -> Markup {
     html! {
         header {
             strong { (step.path) }
-            span.quiet { @if let Some(role) = &step.role { (role) @if step.round > 1 { " · " } } @if step.round > 1 { "round " (step.round) } }
+            span.quiet { @if let Some(role) = &step.role { (role) @if step.round > 1 { " · " } } @if step.round > 1 { (say!("page_run.round_round", round = step.round)) } }
             (badge(tone, verdict)) (ago(&time(since)))
         }
         @if let Some(summary) = step.summary.as_ref().filter(|text| !text.is_empty()) { (markdown::render(summary)) }
         @if !step.findings.is_empty() { ul.findings { @for one in &step.findings { (finding(one)) } } }
         @for check in step.checks.iter().filter(|check| !check.failed_tests.is_empty()) { p { (check.name) ": " code { (check.failed_tests.join(", ")) } } }
-        @for failure in &step.failures { p.quiet { "An attempt failed (" (words(&failure.kind)) "): " (user_text(&failure.message)) } }
+        @for failure in &step.failures { p.quiet { (say!("page_run.attempt_failed_kind", kind = words(&failure.kind))) " " (user_text(&failure.message)) } }
         @for note in &step.notes { p.quiet { (user_text(note)) } }
     }
 }
 
-fn act(act: &ActView) -> Markup {
+fn act(deed: &Deed, act: &ActView) -> Markup {
+    let what = match deed {
+        Deed::Chose(choice) => say!("page_run.chose_choice", choice = words(choice)),
+        Deed::Resumed { added_usd } if *added_usd > 0.0 => {
+            say!("page_run.carried_it_on_with", usd = atta_text::dollars(*added_usd))
+        }
+        _ => words(&act.what),
+    };
     html! {
         @if let Some(subject) = &act.subject { blockquote { (markdown::render(subject)) } }
-        header { strong { (act.by) } span.quiet { (act.what) } (ago(&act.at)) }
+        header { strong { (act.by) } span.quiet { (what) } (ago(&act.at)) }
         @if let Some(text) = &act.text { (markdown::render(text)) }
     }
 }
@@ -60,11 +67,13 @@ pub(super) fn timeline(flow: &Flow, run: &Run, view: &RunView) -> Markup {
             entries.push((round.at.0, step(one, round.at.0, view.state() == State::Running && round.at.0 == last)));
         }
     }
-    entries.extend(run.history.human_actions.iter().zip(&view.acts).map(|(action, one)| (action.at.0 - 1, act(one))));
+    entries.extend(
+        run.history.human_actions.iter().zip(&view.acts).map(|(action, one)| (action.at.0 - 1, act(&action.what, one))),
+    );
     entries.sort_by_key(|(at, _)| *at);
     html! {
-        @if let Some(report) = view.report.as_ref().filter(|_| view.state() != State::Waiting) { details.card open { summary { "The report" } (markdown::render(&report.markdown)) } }
-        @if entries.is_empty() { (empty("It has not started yet", "Its first step waits for a worker.")) }
+        @if let Some(report) = view.report.as_ref().filter(|_| view.state() != State::Waiting) { details.card open { summary { (say!("page.report")) } (markdown::render(&report.markdown)) } }
+        @if entries.is_empty() { (empty(&say!("page_run.it_has_not_started"), &say!("page_run.its_first_step_waits"))) }
         ol.timeline { @for (_, entry) in &entries { li { (entry) } } }
     }
 }

@@ -8,6 +8,6 @@ mod task;
 
 pub use choose::{Caps, PastTriage, Skip, TriageState, choose};
 pub use evidence::{Links, first_event, likely_commits};
-pub use outcome::{Ending, Fix, Outcome, Resolution, TriageRun, outcome, outcome_deposits};
-pub use refusal::{holds, not_now, set_aside_until, undo_not_now};
+pub use outcome::{Ending, Fix, Outcome, Resolution, TriageRun, WORKER as INTEGRATOR, outcome, outcome_deposits};
+pub use refusal::{WORKER as PERSON, holds, not_now, set_aside_until, undo_not_now};
 pub use task::{Background, cited, new_error, task};

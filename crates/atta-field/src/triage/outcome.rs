@@ -8,7 +8,7 @@ use serde_json::{Map, json};
 use crate::{Deposit, FIXED, meta};
 
 /// The source of the negative deposits that atta makes itself.
-const WORKER: &str = "integrator";
+pub const WORKER: &str = "integrator";
 const FIX_HALF_LIFE_DAYS: f64 = 14.0;
 
 /// How an issue was closed.

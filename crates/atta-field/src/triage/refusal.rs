@@ -9,7 +9,7 @@ use serde_json::json;
 use super::outcome::Resolution;
 use crate::{Deposit, Hotspot, RESTORED, Settings, Situation, meta};
 
-const WORKER: &str = "person";
+pub const WORKER: &str = "person";
 
 fn by_person(
     place: &Hotspot,

@@ -38,7 +38,7 @@ fn find_calls(source: TokenStream, calls: &mut Vec<Call>) {
         let languages: &[Language] = match &tokens[..index] {
             [.., TokenTree::Ident(name), TokenTree::Punct(mark)] if mark.as_char() == '!' => {
                 match name.to_string().as_str() {
-                    "message" => &Language::ALL,
+                    "message" | "say" => &Language::ALL,
                     "english" => &[Language::English],
                     _ => continue,
                 }
@@ -47,7 +47,8 @@ fn find_calls(source: TokenStream, calls: &mut Vec<Call>) {
         };
         let arguments: Vec<String> = group.stream().into_iter().map(|token| token.to_string()).collect();
         let mut arguments = arguments.split(|token| token == ",").skip_while(|tokens| !tokens[0].starts_with('"'));
-        let name = arguments.next().unwrap()[0].trim_matches('"').to_owned();
+        // The definition of `say!` names no message.
+        let Some(name) = arguments.next().map(|tokens| tokens[0].trim_matches('"').to_owned()) else { continue };
         calls.push(Call { name, languages, keys: arguments.filter_map(|tokens| tokens.first().cloned()).collect() });
     }
 }
@@ -57,7 +58,7 @@ fn calls() -> Vec<Call> {
     for file in files_under(Path::new(HERE).parent().unwrap()) {
         if file.extension().is_some_and(|ending| ending == "rs") && !file.starts_with(format!("{HERE}/src/message")) {
             let source = std::fs::read_to_string(&file).unwrap();
-            if source.contains("message!") || source.contains("english!") {
+            if ["message!", "english!", "say!"].iter().any(|call| source.contains(call)) {
                 find_calls(source.parse().unwrap(), &mut calls);
             }
         }
