@@ -4,19 +4,19 @@ set -eu
 venv=$1/lint
 [ -x "$venv/bin/pip" ] || python3 -m venv "$venv"
 "$venv/bin/pip" install --quiet --disable-pip-version-check -r scripts/requirements.txt -r examples/requirements.txt \
-    -r benches/peers/requirements.txt
+    -r benches/peers/requirements.txt -r tests/on_call/requirements.txt
 
 cargo fmt --all --check
 cargo fmt --manifest-path examples/bill/Cargo.toml --check
 cargo clippy --locked --workspace --all-targets -- -D warnings
 git ls-files -z '*.sh' .ci/run | xargs -0 "$venv/bin/shellcheck"
-"$venv/bin/ruff" check --no-cache benches tests/support tests/trials
+"$venv/bin/ruff" check --no-cache benches tests/on_call tests/support tests/trials
 # The shop's undefined name is the bug that the demo finds.
 "$venv/bin/ruff" check --no-cache --per-file-ignores examples/shop/cart.py:F821 examples
-"$venv/bin/ruff" format --no-cache --check benches examples tests/support tests/trials
+"$venv/bin/ruff" format --no-cache --check benches examples tests/on_call tests/support tests/trials
 "$venv/bin/mypy" --strict --cache-dir "$venv/cache" benches/peers
 "$venv/bin/mypy" --strict --cache-dir "$venv/cache" tests/trials
-"$venv/bin/mypy" --strict --cache-dir "$venv/cache" examples/crash.py tests/support/ordinary.py tests/support/network/escape.py tests/support/network/servers.py
+"$venv/bin/mypy" --strict --cache-dir "$venv/cache" examples/crash.py tests/on_call/service.py tests/support/ordinary.py tests/support/network/escape.py tests/support/network/servers.py
 
 node_tools=$1/console-lint
 mkdir -p "$node_tools"

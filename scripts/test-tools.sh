@@ -3,7 +3,9 @@
 set -eu
 tools=$1
 mkdir -p "$tools/bin"
-sh scripts/python-tools.sh "$tools" || echo "the Python tools could not be installed" >&2
+sh scripts/python-tools.sh "$tools" &&
+    "$tools/python/bin/pip" install --quiet --disable-pip-version-check -r tests/on_call/requirements.txt ||
+    echo "the Python tools could not be installed" >&2
 
 work=$(mktemp -d)
 trap 'rm -rf "$work"' EXIT

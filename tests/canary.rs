@@ -142,7 +142,9 @@ fn a_canary_observers_deposits_wait_for_its_promotion() {
         let metrics = crate::support::serve::get(world.worker(&canary)["listen"].as_str().unwrap(), "/metrics").1;
         metrics
             .lines()
-            .find(|line| line.starts_with("atta_observer_passes_total{observer=\"lint\",outcome=\"done\"}"))
+            .find(|line| {
+                line.starts_with("atta_observer_passes_total{repo=\"shop\",observer=\"lint\",outcome=\"done\"}")
+            })
             .map(str::to_owned)
     };
     for (ending, places) in [("rollback", 0), ("promote", 1)] {

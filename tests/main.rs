@@ -39,6 +39,7 @@ mod liveness;
 mod local_servers;
 mod mcp;
 mod money;
+mod on_call;
 mod ordinary;
 mod packages;
 mod pauses;

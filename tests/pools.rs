@@ -124,7 +124,7 @@ fn a_role_waits_for_its_own_pool() {
     counted(&[steps, r#"atta_pool_steps{pool="default",track="stable"} 0"#]);
     let _pool = world.serve(&["--groups", "agents", "--pool", "rust"]);
     world.held("artist");
-    counted(&[steps, r#"lane="agent-default"} 0"#, "atta_queues_unserved 0"]);
+    counted(&[steps, r#"lane="agent-default"} 0"#, r#"atta_queues_unserved{repo=""} 0"#]);
     world.release("artist");
     world.json(&["--repo", "big", "wait", id(&run)], 3);
     let link = world.json(&["--repo", "small", "console"], 0);

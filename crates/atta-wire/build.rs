@@ -1,7 +1,7 @@
 use std::error::Error;
 
 const PROTO_ROOT: &str = "../../proto";
-const FILES: [&str; 6] = ["evaluation", "input", "work", "colony", "warden", "pool"];
+const FILES: [&str; 7] = ["evaluation", "input", "work", "colony", "warden", "pool", "production"];
 
 fn main() -> Result<(), Box<dyn Error>> {
     println!("cargo::rerun-if-changed={PROTO_ROOT}");

@@ -84,6 +84,12 @@ impl Caller {
                 }
                 Ok(())
             }
+            // A local colony has only the repository that it serves, so this times the refusal.
+            ("atta", "forget") => {
+                let status = rig.command(&program()).args(rest.split(' ')).output()?.status;
+                ensure!(status.code() == Some(2), "it was not refused");
+                Ok(())
+            }
             ("atta", _) => match rig.command(&program()).args(rest.split(' ')).output()? {
                 output if output.status.success() => Ok(()),
                 output => bail!("{}", String::from_utf8_lossy(&[output.stderr, output.stdout].concat()).trim()),

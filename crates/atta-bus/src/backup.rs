@@ -207,6 +207,7 @@ impl Bus {
         self.purge(WORK_STREAM, format!("{}.>", crate::subjects::WORK)).await?;
         self.purge("KV_atta_leases", "$KV.atta_leases.>".to_owned()).await?;
         self.mark_backup(0).await;
+        self.begin_generation().await?;
         self.mark_restoring(false).await
     }
 }

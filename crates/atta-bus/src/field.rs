@@ -82,15 +82,31 @@ impl Bus {
         Ok(serde_json::from_slice(&self.ask_field(repo, &Question::Explore { budget, shares, seed }).await?)?)
     }
 
+    /// Returns the file of each frame, if the repository is the library that the frame is in.
+    pub async fn library_files(&self, repo: &RepoName, frames: &[String]) -> Result<Vec<Option<String>>> {
+        let question = serde_json::to_vec(&Question::LibraryFiles { frames: frames.to_vec() })?;
+        Ok(serde_json::from_slice(&self.send_to_field(repo, FieldQuery { question, ..Default::default() }).await?)?)
+    }
+
+    /// Has a field server do something that needs an observer's key. It may start a run, so it is never repeated.
+    pub async fn errand(&self, repo: &RepoName, question: Vec<u8>) -> Result<Vec<u8>> {
+        self.send_to_field(repo, FieldQuery { question, first: false, is_errand: true }).await
+    }
+
     async fn ask_field(&self, repo: &RepoName, question: &Question) -> Result<Vec<u8>> {
         let first = !self.0.asked_field.swap(true, Ordering::Relaxed);
-        let payload = Bytes::from(FieldQuery { question: serde_json::to_vec(question)?, first }.encode_to_vec());
+        self.send_to_field(repo, FieldQuery { question: serde_json::to_vec(question)?, first, is_errand: false }).await
+    }
+
+    async fn send_to_field(&self, repo: &RepoName, query: FieldQuery) -> Result<Vec<u8>> {
+        let (wait, retries) = if query.is_errand { (crate::QUERY_TIMEOUT, 0) } else { (ANSWER_WAIT, RETRIES) };
+        let payload = Bytes::from(query.encode_to_vec());
         let send = || {
-            let request = Request::new().payload(payload.clone()).timeout(Some(ANSWER_WAIT));
+            let request = Request::new().payload(payload.clone()).timeout(Some(wait));
             self.0.client.send_request(format!("{FIELD}.{repo}"), request)
         };
         let ask = || send.retry(while_starting(SERVER_WAIT)).when(nobody_answers);
-        let reply = match waiting_for(|| english!("waits.field"), ask.retry(at_once(RETRIES)).when(timed_out)).await {
+        let reply = match waiting_for(|| english!("waits.field"), ask.retry(at_once(retries)).when(timed_out)).await {
             Err(error) if nobody_answers(&error) => {
                 return Err(
                     Problem::new("no worker keeps the field", "start `atta serve` with the group `field`").into()

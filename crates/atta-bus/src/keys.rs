@@ -58,6 +58,24 @@ impl Schedule {
         Self("time.backup".to_owned())
     }
 
+    /// Holds the time of the last complete backup.
+    pub fn backed_up() -> Self {
+        Self("time.backed_up".to_owned())
+    }
+
+    pub(crate) fn generation() -> Self {
+        Self("time.generation".to_owned())
+    }
+
+    /// Holds the generation for which a repository's pull requests have been taken up from the forge.
+    pub fn taken_up(repo: &RepoName) -> Self {
+        Self(format!("time.taken_up.{repo}"))
+    }
+
+    pub(crate) fn forgotten(repo: &RepoName) -> Self {
+        Self(format!("time.forgotten.{repo}"))
+    }
+
     /// Holds the earliest time for the next snapshot of the field.
     pub fn snapshot(repo: &RepoName) -> Self {
         Self(format!("time.snapshot.{repo}"))

@@ -73,6 +73,18 @@ pub(crate) async fn open(
     })
 }
 
+/// Only the broker's own "not found" counts as missing. A time-out says nothing about the stream.
+pub(crate) async fn find_stream(js: &Context, name: &str) -> Result<Option<Info>> {
+    let error = match js.get_stream(name).await {
+        Ok(found) => return Ok(Some(found.cached_info().clone())),
+        Err(error) => error,
+    };
+    match error.kind() {
+        GetStreamErrorKind::JetStream(cause) if cause.error_code() == ErrorCode::STREAM_NOT_FOUND => Ok(None),
+        _ => Err(error.into()),
+    }
+}
+
 struct Opener {
     js: Context,
     if_missing: IfMissing,
@@ -80,18 +92,12 @@ struct Opener {
 }
 
 impl Opener {
-    /// Only the broker's own "not found" counts as missing. A time-out says nothing about the stream.
     async fn exists(&self, stream: &str) -> Result<bool> {
-        let error = match self.js.get_stream(stream).await {
-            Ok(found) if is_marked(found.cached_info()) && !matches!(self.if_missing, IfMissing::Restore { .. }) => {
+        match find_stream(&self.js, stream).await? {
+            Some(found) if is_marked(&found) && !matches!(self.if_missing, IfMissing::Restore { .. }) => {
                 bail!(Problem::new(english!("cli.half_restored"), english!("cli.half_restored_hint")))
             }
-            Ok(_) => return Ok(true),
-            Err(error) => error,
-        };
-        match error.kind() {
-            GetStreamErrorKind::JetStream(cause) if cause.error_code() == ErrorCode::STREAM_NOT_FOUND => Ok(false),
-            _ => Err(error.into()),
+            found => Ok(found.is_some()),
         }
     }
 

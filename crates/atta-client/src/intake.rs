@@ -1,18 +1,23 @@
 //! Takes deposits in: it reads them from reports, masks them, records their source, and stores all or none.
 
 use std::borrow::Cow;
+use std::collections::BTreeMap;
 
 use anyhow::Result;
 use atta_bus::{Batch, Bus};
-use atta_connectors::signals::{self, Context, Format, Report};
-use atta_field::{Deposit, meta};
+use atta_connectors::signals::{self, Context, Format, LIBRARY_FRAMES, Report};
+use atta_field::{Deposit, deployments, meta};
 use atta_flow::model::RepoName;
 use atta_screen::secrets::Secrets;
-use atta_wire::{Problem, digest};
+use atta_wire::{Deployment, Deployments, Problem, STABLE_TRACK, digest};
 use jiff::Timestamp;
 use serde_json::Value;
 use tokio::sync::{Semaphore, SemaphorePermit};
 
+use crate::libraries::{self, InLibrary};
+
+/// These wait in memory. Any further ones stay with their caller.
+const MOST_IN_LIBRARIES: usize = 2000;
 const SMALL_BYTES: u64 = 128 << 10;
 
 /// Small reports have turns of their own, so that an alert does not wait for a large report.
@@ -35,12 +40,17 @@ pub struct Intake<'a> {
     source: String,
     run: Option<&'a str>,
     secrets: Secrets,
+    /// The errors that may belong to a library's repository. They are not in `batch`.
+    in_libraries: Vec<InLibrary>,
+    /// The releases that the deposits name.
+    seen: Deployments,
 }
 
 impl<'a> Intake<'a> {
     /// Each deposit that names no source gets `source`, unless that is empty.
     pub fn new(source: String, secrets: &Secrets) -> Self {
-        Self { batch: Batch::default(), withdrawing: 0, source, run: None, secrets: secrets.and_logins() }
+        let (batch, in_libraries, seen) = Default::default();
+        Self { batch, withdrawing: 0, source, run: None, secrets: secrets.and_logins(), in_libraries, seen }
     }
 
     pub fn in_run(self, run: &'a str) -> Self {
@@ -48,7 +58,7 @@ impl<'a> Intake<'a> {
     }
 
     pub fn count(&self) -> usize {
-        self.batch.count() - self.withdrawing
+        self.batch.count() + self.in_libraries.len() - self.withdrawing
     }
 
     pub fn add(&mut self, mut deposit: Deposit) -> Result<(), Problem> {
@@ -62,7 +72,20 @@ impl<'a> Intake<'a> {
         if !self.source.is_empty() {
             deposit.metadata.entry(meta::SOURCE).or_insert_with(|| self.source.as_str().into());
         }
-        self.batch.add(&deposit)
+        deployments::seen_in(&deposit).into_iter().for_each(|seen| self.saw(seen));
+        let frames =
+            deposit.metadata.shift_remove(LIBRARY_FRAMES).and_then(|frames| serde_json::from_value(frames).ok());
+        match frames.filter(|_| self.in_libraries.len() < MOST_IN_LIBRARIES) {
+            Some(frames) => {
+                deposit.check(Timestamp::now()).map(|()| self.in_libraries.push(InLibrary { deposit, frames }))
+            }
+            None => self.batch.add(&deposit),
+        }
+    }
+
+    /// Notes a release that is running.
+    pub fn saw(&mut self, deployment: Deployment) {
+        deployments::record(&mut self.seen, &deployment);
     }
 
     /// Reads deposits that a person or a program has written. It masks them first, so no error quotes a secret.
@@ -92,8 +115,22 @@ impl<'a> Intake<'a> {
 
     /// Returns the number of deposits. A canary's deposits are held until it is promoted.
     pub async fn store(self, bus: &Bus, repo: &RepoName, track: &str) -> Result<usize> {
-        let count = self.count();
-        bus.deposit_batch(repo, track, self.batch).await.map(|()| count)
+        let (count, is_stable) = (self.count(), track == STABLE_TRACK);
+        let mut batches = BTreeMap::from([(repo.clone(), self.batch)]);
+        let placed = match is_stable && !self.in_libraries.is_empty() {
+            true => libraries::place(bus, repo, self.in_libraries).await,
+            false => self.in_libraries.into_iter().map(|error| (repo.clone(), error.deposit)).collect(),
+        };
+        for (repo, deposit) in placed {
+            batches.entry(repo).or_default().add(&deposit)?;
+        }
+        for (repo, batch) in batches {
+            bus.deposit_batch(&repo, track, batch).await?;
+        }
+        if is_stable && let Err(error) = bus.record_deployments(repo, &self.seen.deployments).await {
+            tracing::warn!(repo = repo.as_str(), "the releases of these signals were not recorded: {error:#}");
+        }
+        Ok(count)
     }
 }
 

@@ -138,16 +138,21 @@ fn sentry_settings(name: &str, observer: &Observer) -> Result<SentrySettings, Pr
     })
 }
 
-/// Reads a Sentry issue as a bug report. It returns `None` if the URL belongs to no observer's Sentry.
-pub async fn sentry_issue(repository: Option<&Repository>, config: &Config, url: &str) -> Result<Option<String>> {
-    let Some((site, rest)) = url.split_once("/issues/") else { return Ok(None) };
-    let id = rest.split(['/', '?', '#']).next().unwrap_or_default();
+/// Returns the observer whose Sentry has the issue at this URL, and the issue's id.
+pub fn sentry_of<'a>(config: &'a Config, url: &'a str) -> Option<(&'a str, &'a Observer, &'a str)> {
+    let (site, rest) = url.split_once("/issues/")?;
     let owns = |(_, observer): &(&str, &Observer)| {
         let (site, own) = (site.to_lowercase(), observer.organization.to_lowercase());
         observer.kind() == ObserverKind::Sentry
             && (site.ends_with(&format!("/organizations/{own}")) || site.ends_with(&format!("//{own}.sentry.io")))
     };
-    let Some((name, observer)) = config.observers().find(owns) else { return Ok(None) };
+    let (name, observer) = config.observers().find(owns)?;
+    Some((name, observer, rest.split(['/', '?', '#']).next()?))
+}
+
+/// Reads a Sentry issue as a bug report. It returns `None` if the URL belongs to no observer's Sentry.
+pub async fn sentry_issue(repository: Option<&Repository>, config: &Config, url: &str) -> Result<Option<String>> {
+    let Some((name, observer, id)) = sentry_of(config, url) else { return Ok(None) };
     let SentryIssue { mut report, stack, first_seen } =
         signals::sentry_issue(sentry_settings(name, observer)?, id, Arc::new(LocalThrottle::default())).await?;
     if let Some((Repository { origin, .. }, first)) = repository.zip(first_seen)

@@ -56,6 +56,19 @@ impl RepoClient {
         self.ask(Query::Refresh(Refresh {})).await.map(drop)
     }
 
+    /// Returns the text of the repository's settings, as the edge has them.
+    pub async fn settings(&self) -> Result<String> {
+        let Some(Answer::Settings(text)) = self.ask(Query::Settings(Refresh {})).await? else {
+            bail!("the edge returned no settings")
+        };
+        Ok(text)
+    }
+
+    /// Makes the edge try the credentials of the forge and the tracker.
+    pub async fn check_access(&self) -> Result<()> {
+        self.ask(Query::CheckAccess(Refresh {})).await.map(drop)
+    }
+
     /// Returns the change of the run's last checkpoint, as a patch.
     pub async fn diff(&self, run: &Run) -> Result<Vec<u8>> {
         let query = Diff { base: Some(run.work.base.clone()), head: Some(run.work.head.clone()) };

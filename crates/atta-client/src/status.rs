@@ -1,6 +1,6 @@
 //! The colony's status: workers, queues, stops and spending. Scripts rely on these shapes.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use anyhow::Result;
 use atta_bus::{Bus, Index};
@@ -67,6 +67,8 @@ pub struct Queue {
     pub lane: String,
     pub depth: usize,
     pub served: bool,
+    /// The repositories whose orders no worker takes.
+    pub unserved_repos: BTreeSet<String>,
 }
 
 #[derive(Serialize, JsonSchema)]
@@ -151,7 +153,9 @@ pub async fn queues(bus: &Bus, index: &Index, workers: &[Presence]) -> Result<Ve
                 lane: order.lane,
                 depth: 0,
                 served,
+                unserved_repos: BTreeSet::new(),
             });
+            queue.unserved_repos.extend((!served).then(|| order.key.repo.to_string()));
             (queue.depth, queue.served) = (queue.depth + 1, queue.served && served);
         }
     }
@@ -163,6 +167,7 @@ pub async fn queues(bus: &Bus, index: &Index, workers: &[Presence]) -> Result<Ve
         lane: "inputs".to_owned(),
         depth,
         served,
+        unserved_repos: BTreeSet::new(),
     };
     Ok([inputs].into_iter().chain(queues.into_values()).collect())
 }

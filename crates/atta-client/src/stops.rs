@@ -19,6 +19,8 @@ use crate::clock::now;
 #[derive(Serialize, JsonSchema)]
 pub struct StopView {
     pub scope: String,
+    /// This is null for a stop of the whole colony.
+    pub repo: Option<String>,
     pub subject: Option<String>,
     pub reason: String,
     pub message: String,
@@ -39,9 +41,10 @@ impl StopView {
 }
 
 impl From<Stop> for StopView {
-    fn from(Stop { scope, subject, reason, message, lifts, since, holds, .. }: Stop) -> Self {
+    fn from(Stop { scope, repo, subject, reason, message, lifts, since, holds, .. }: Stop) -> Self {
         Self {
             scope,
+            repo: Some(repo).filter(|repo| !repo.is_empty()),
             subject: Some(subject).filter(|subject| !subject.is_empty()),
             reason,
             message,
@@ -87,6 +90,26 @@ pub async fn pause(bus: &Bus, by: &str, reason: &str) -> Result<()> {
 /// Ends a pause, and clears the repository's stops that wait for a person.
 pub async fn unpause(bus: &Bus, repo: &RepoName, by: &str) -> Result<()> {
     bus.update_stops(|known| stops::lift(known, repo, by, now())).await
+}
+
+pub async fn pause_only(bus: &Bus, repo: &RepoName, by: &str, reason: &str) -> Result<()> {
+    bus.update_stops(|known| stops::raise(known, stops::pause_only(repo, by, reason), now())).await
+}
+
+pub async fn unpause_only(bus: &Bus, repo: &RepoName, by: &str) -> Result<()> {
+    bus.update_stops(|known| stops::lift_only(known, repo, by, now())).await
+}
+
+pub async fn has_lost_state(bus: &Bus) -> Result<bool> {
+    Ok(bus.stops().await?.stops.iter().any(|stop| Reason::of(stop) == Reason::StateLost))
+}
+
+/// Accepts the broker's present state in place of a lost one. If none was lost, this does nothing.
+pub async fn start_afresh(bus: &Bus) -> Result<()> {
+    if has_lost_state(bus).await? {
+        bus.begin_generation().await?;
+    }
+    bus.update_stops(|known| known.stops.retain(|stop| Reason::of(stop) != Reason::StateLost)).await
 }
 
 pub async fn clear(bus: &Bus, repo: &RepoName, stop: &Stop, by: &str) -> Result<()> {

@@ -20,7 +20,7 @@ use self::edge::RepoContext;
 pub use self::edge::{Connections, Delivery, Pinned, check_delivery, pin};
 pub use self::runtime::process::Process;
 pub use self::runtime::settings::{Group, Settings};
-use self::runtime::{heartbeat, http, lookout, memory, peers};
+use self::runtime::{heartbeat, http, lookout, lost_state, memory, peers};
 
 /// Runs the worker's groups, and the children in `more`, until `stop`. Running steps then get time to save their work.
 pub async fn serve(
@@ -45,19 +45,29 @@ pub async fn serve(
             peers::listen(&worker.bus, &worker.peers).await
         }));
     }
+    if worker.guard.is_on() {
+        tree.push(Child::helper("guard", &worker, |worker, _| lost_state::watch(worker)));
+    }
     if !repos.is_empty() {
         tree.push(Child::helper("lookout", &worker, |worker, _| lookout::run(worker)));
     }
     tree.extend(settings.groups.iter().map(|group| Child::group(group.name(), children(*group, &worker, &repos))));
     tree.extend(more);
+    let restart = async {
+        worker.guard.restart.cancelled().await;
+        stop.cancel();
+        std::future::pending().await
+    };
     let supervision = Supervision {
-        stop,
+        stop: stop.clone(),
         registry: worker.actors.clone(),
         rules: Rules::new(settings.config.colony.stuck()),
         is_outage: Arc::new(move || !bus.connected()),
         report: |actor, text| tracing::warn!(actor, "{text}"),
     };
-    atta_supervisor::run(tree, supervision).await.map_err(|error| error.context("the worker gives up"))?;
+    let ending =
+        tokio::select! { ending = atta_supervisor::run(tree, supervision) => ending, never = restart => never };
+    ending.map_err(|error| error.context("the worker gives up"))?;
     heartbeat::say_goodbye(&worker).await;
     Ok(())
 }

@@ -28,6 +28,7 @@ use crate::schema::people::Accounts;
 use crate::schema::prices::Prices;
 use crate::schema::sandbox::Sandbox;
 use crate::schema::screen::Screen;
+use crate::schema::services::DeployedService;
 use crate::schema::strengths::{self, Strength};
 use crate::schema::tracker;
 use crate::schema::values::Name;
@@ -58,6 +59,7 @@ pub struct Config {
     pub(crate) strengths: BTreeMap<Name, Spanned<Strength>>,
     pub integrator: Integrator,
     pub webhooks: Webhooks,
+    services: BTreeMap<String, DeployedService>,
     pub(crate) people: BTreeMap<String, Accounts>,
     pub field: Field,
     pub git: Git,
@@ -128,6 +130,29 @@ impl Config {
 
     pub fn observer(&self, name: &str) -> Option<&Observer> {
         self.observers().find(|(own, _)| own.eq_ignore_ascii_case(name)).map(|(_, observer)| observer)
+    }
+
+    /// Returns a service, with its name in `[services]`, by any name that a source has for it.
+    pub fn service(&self, name: &str) -> Option<(&str, &DeployedService)> {
+        let is_named = |(own, service): &(&String, &DeployedService)| {
+            service.names.0.iter().chain([*own]).any(|own| own.to_lowercase() == name.trim().to_lowercase())
+        };
+        self.services.iter().find(is_named).map(|(name, service)| (name.as_str(), service))
+    }
+
+    pub fn service_names(&self) -> impl Iterator<Item = &str> {
+        self.services.keys().map(String::as_str)
+    }
+
+    /// Returns `[field]`, with the folders of `[services]`.
+    pub fn field_settings(&self) -> atta_field::Settings {
+        let mut settings = self.field.settings();
+        for (name, service) in &self.services {
+            let Some(folder) = service.folder.as_ref().filter(|folder| !folder.0.is_empty()) else { continue };
+            let names = service.names.0.iter().chain([name]);
+            settings.services.extend(names.map(|name| (name.to_lowercase(), folder.0.clone())));
+        }
+        settings
     }
 
     pub fn strengths(&self) -> impl Iterator<Item = (String, &Strength)> {

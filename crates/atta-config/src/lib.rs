@@ -12,7 +12,7 @@ pub use file::{CONFIG_FILE, mistake, read_config};
 pub use key_hints::refuse_old_names;
 pub use release::Release;
 pub use release::paths::{RELEASE_PLACES, is_release_path, is_rule_path};
-pub use repos::{repos, with_own_checks};
+pub use repos::{colony_config, repos, with_own_checks};
 pub use schema::agents::{Agent, AgentKind, Billing};
 pub use schema::chat::Chat;
 pub use schema::checks::{Check, Checks, FILES, Full, Service};

@@ -34,6 +34,11 @@ impl Deposit {
         }
     }
 
+    /// Returns the names that its source has for the service, the more exact one first.
+    pub fn services(&self) -> impl Iterator<Item = &str> {
+        [meta::SERVICE, meta::PROJECT].into_iter().map(|key| self.text(key).trim()).filter(|name| !name.is_empty())
+    }
+
     /// Returns a text of the metadata, or an empty one.
     pub fn text(&self, key: &str) -> &str {
         self.metadata.get(key).and_then(Value::as_str).unwrap_or_default()
@@ -44,6 +49,12 @@ impl Deposit {
 pub mod meta {
     pub const CATEGORY: &str = "category";
     pub const ENVIRONMENT: &str = "environment";
+    /// The service that the signal came from, and its project in Sentry. Either can name one of `[services]`.
+    pub const SERVICE: &str = "service";
+    pub const PROJECT: &str = "project";
+    /// The release that was running, and the machine that it ran on.
+    pub const RELEASE: &str = "release";
+    pub const HOST: &str = "host";
     /// Identifies one finding at a location. It stays the same when the finding recurs.
     pub const FINGERPRINT: &str = "fingerprint";
     pub const TITLE: &str = "title";

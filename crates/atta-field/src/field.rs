@@ -15,7 +15,9 @@ use crate::location::FILE;
 use crate::locations::Locations;
 use crate::reading::Reading;
 use crate::standings::{Standings, rank};
-use crate::{Candidate, Curve, DAY, Deposit, Hotspot, Mapping, RESTORED, Refusal, Settings, Situation, Tree};
+use crate::{
+    Candidate, Curve, DAY, Deposit, Hotspot, Mapping, RESTORED, RUNTIME_ERROR, Refusal, Settings, Situation, Tree,
+};
 
 /// Most hotspots fit in this many bytes of JSON.
 const HOTSPOT_BYTES: usize = 400;
@@ -105,7 +107,13 @@ impl Field {
         }
     }
 
+    /// Returns the file of each of a library's frames, if this repository is that library. `repo` is its name.
+    pub fn library_files(&self, repo: &str, frames: &[String]) -> Vec<Option<String>> {
+        frames.iter().map(|frame| self.tree.library_file(repo, frame)).collect()
+    }
+
     fn remap(&mut self) {
+        self.tree.folders.clone_from(&self.settings.services);
         self.locations = Locations::new(&self.tree, &self.settings);
         (self.weights, self.touched, self.standings) = Default::default();
     }
@@ -163,6 +171,7 @@ impl Field {
                     named: !self.ledger.fingerprints[kind.fingerprint as usize].is_empty(),
                     purpose,
                     scanned: source.scan.map(|_| source.discount()),
+                    daily: &*source.category == RUNTIME_ERROR && self.ledger.scans.position(mark.key).is_some(),
                     withdrawn,
                     since,
                     part: (part != place).then_some(part),

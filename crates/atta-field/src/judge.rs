@@ -42,6 +42,8 @@ pub(crate) struct Term<'a> {
     pub purpose: Purpose,
     /// For a finding of a scan, the fraction that counts for the score.
     pub scanned: Option<f64>,
+    /// The deposit is an error that grows. Of those that differ only in their release, one counts on each day.
+    pub daily: bool,
     pub withdrawn: bool,
     /// Since when the deposit has been news. For a finding of a scan, that is not when it was last reported.
     pub since: i64,
@@ -121,6 +123,20 @@ fn restore(terms: &mut [Term]) -> i64 {
     restored.into_values().max().unwrap_or(i64::MIN)
 }
 
+/// Keeps the strongest of an error's live deposits of one day, so that a deployment does not raise its score.
+fn count_days_once(terms: &mut [Term]) {
+    let day = |term: &Term| term.mark.at.div_euclid(crate::DAY as i64);
+    for terms in terms.chunk_by_mut(|a, b| (a.finding, a.worker, day(a)) == (b.finding, b.worker, day(b))) {
+        let counts = |term: &Term| term.daily && term.role.is_live();
+        let strongest = terms.iter().filter(|term| counts(term)).max_by(|a, b| a.strength.total_cmp(&b.strength));
+        let Some(kept) = strongest.map(|term| term.mark.key) else { continue };
+        terms
+            .iter_mut()
+            .filter(|term| counts(term) && term.mark.key != kept)
+            .for_each(|term| term.role = Role::Ignored);
+    }
+}
+
 /// Gives each term its role. It also sorts the terms, so that their order of arrival cannot change the rounding of a
 /// sum.
 pub(crate) fn judge(terms: &mut [Term], now: i64, settings: &Settings) -> Verdict {
@@ -154,6 +170,7 @@ pub(crate) fn judge(terms: &mut [Term], now: i64, settings: &Settings) -> Verdic
             Role::Live
         };
     }
+    count_days_once(terms);
     for terms in terms.chunk_by_mut(|a, b| a.finding == b.finding) {
         if let Some((refused, _)) = refusals.get(&Some(terms[0].finding)) {
             let role = if overrules(terms, *refused, settings) { Role::Overruling } else { Role::Ignored };

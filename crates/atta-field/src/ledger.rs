@@ -14,7 +14,7 @@ use crate::marks::{Mark, Marks};
 use crate::scans::Scans;
 use crate::{DAY, Deposit, FIXED, Frame, SCAN, meta};
 
-pub const SNAPSHOT_FORMAT: u8 = 4;
+pub const SNAPSHOT_FORMAT: u8 = 5;
 /// A deposit counts as decayed once a thousandth of it is left.
 const DECAYED_HALF_LIVES: f64 = 10.0;
 const FRAMES_KEPT: usize = 32;
@@ -47,6 +47,7 @@ pub(crate) struct Site {
     pub stack: Option<Box<Stack>>,
     pub endpoint: Box<str>,
     pub sql: Box<str>,
+    pub services: Box<[Box<str>]>,
 }
 
 #[derive(Clone, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -174,6 +175,7 @@ impl Ledger {
                 .map(|stack| stack.iter().map(|frame| (frame.location().into(), frame.foreign)).collect()),
             endpoint: text(meta::ENDPOINT),
             sql: text(meta::SQL),
+            services: deposit.services().map(Box::from).collect(),
         };
         intern(&mut self.sites, site)
     }

@@ -1,5 +1,6 @@
 //! The field, which ranks a repository's locations by their deposits. Nothing here has a clock, randomness or I/O.
 
+pub mod deployments;
 mod deposit;
 mod explore;
 mod field;
@@ -36,6 +37,9 @@ pub use settings::Settings;
 pub const FIXED: &str = "fixed";
 /// The category of a deposit without strength, by which a source takes back its earlier refusals.
 pub const RESTORED: &str = "restored";
+/// The category of an error in a running program.
+pub const RUNTIME_ERROR: &str = "runtime_error";
+
 /// The scope of a deposit without strength, which says that the scan in its `location` is complete.
 pub const SCAN: &str = "scan";
 

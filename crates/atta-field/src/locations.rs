@@ -86,6 +86,10 @@ impl Locations {
         self.aliased(tree, Code::find(tree, scope, text))
     }
 
+    fn code_at(&self, tree: &Tree, site: &Site, text: &str) -> Code {
+        self.code(tree, &site.scope, in_service(tree, site, text, false).as_deref().unwrap_or(text))
+    }
+
     fn aliased(&self, tree: &Tree, code: Code) -> Code {
         match self.paths.get(&code.file) {
             Some(file) => Code { function: code.function, ..Code::find(tree, FILE, file) },
@@ -95,7 +99,10 @@ impl Locations {
 
     /// Returns the innermost frame that is the repository's. Without one, the error stays under its own name.
     fn innermost(&self, tree: &Tree, site: &Site, stack: &Stack) -> Code {
-        let frames = stack.iter().map(|(text, foreign)| self.aliased(tree, Code::of_frame(tree, text, *foreign)));
+        let frames = stack.iter().map(|(text, foreign)| {
+            let settled = in_service(tree, site, text, *foreign);
+            self.aliased(tree, Code::of_frame(tree, settled.as_deref().unwrap_or(text), *foreign && settled.is_none()))
+        });
         let own = frames.filter(|code| code.mapping != Mapping::Unmapped);
         own.min_by_key(|code| (code.mapping != Mapping::Mapped, is_vendored(&code.file))).unwrap_or_else(|| {
             let code = Code::of_frame(&Tree::default(), &site.location, true);
@@ -115,15 +122,12 @@ impl Locations {
 
     pub fn add(&mut self, tree: &Tree, site: &Site) {
         let framed = || {
-            site.frames
-                .iter()
-                .map(|text| self.code(tree, &site.scope, text))
-                .find(|code| code.mapping == Mapping::Mapped)
+            site.frames.iter().map(|text| self.code_at(tree, site, text)).find(|code| code.mapping == Mapping::Mapped)
         };
         let place = if matches!(&*site.scope, FILE | FUNCTION) {
             let code = match &site.stack {
                 Some(stack) => self.innermost(tree, site, stack),
-                None => match self.code(tree, &site.scope, &site.location) {
+                None => match self.code_at(tree, site, &site.location) {
                     own if own.mapping == Mapping::Mapped => own,
                     own => framed().unwrap_or(own),
                 },
@@ -221,6 +225,10 @@ impl Locations {
         let places = [place].into_iter().chain(self.places[place].children.iter().copied());
         places.flat_map(|place| self.places[place].sites.iter().map(move |site| (place, *site)))
     }
+}
+
+fn in_service(tree: &Tree, site: &Site, text: &str, foreign: bool) -> Option<String> {
+    tree.in_service(site.services.iter().map(|name| &**name), text, foreign)
 }
 
 fn name_of(scope: &str, code: &Code) -> Name {

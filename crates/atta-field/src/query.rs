@@ -13,6 +13,7 @@ pub enum Question {
     Candidates { limit: usize },
     Situation { scope: String, location: String },
     Curve { scope: String, location: String },
+    LibraryFiles { frames: Vec<String> },
     Explore { budget: usize, shares: [f64; 4], seed: u64 },
 }
 

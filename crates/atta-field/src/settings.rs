@@ -26,6 +26,8 @@ pub struct Settings {
     pub paths: BTreeMap<String, f64>,
     /// For each scope, this maps a location to its file.
     pub aliases: BTreeMap<String, BTreeMap<String, String>>,
+    /// The folder of each service that has one, by its name in lower case.
+    pub services: BTreeMap<String, String>,
 }
 
 impl Default for Settings {
@@ -43,6 +45,7 @@ impl Default for Settings {
             rules: BTreeMap::new(),
             paths: BTreeMap::new(),
             aliases: BTreeMap::new(),
+            services: BTreeMap::new(),
         }
     }
 }

@@ -24,9 +24,11 @@ struct State {
     wants_ids: bool,
 }
 
+#[derive(Clone)]
 struct Issue {
     event: Value,
-    times: Vec<Timestamp>,
+    /// The time and the environment of each event.
+    times: Vec<(Timestamp, String)>,
     status: String,
 }
 
@@ -68,12 +70,19 @@ impl Sentry {
     /// Takes an SDK's event or the API's, and gives the issue's id.
     pub fn add_issue(&self, event: Value, at: Timestamp) -> String {
         let issues = &mut self.state.lock().unwrap().issues;
-        issues.push(Issue { event, times: vec![at], status: "unresolved".into() });
+        let tagged = items(&event["tags"]).iter().find(|tag| tag["key"] == "environment").map(|tag| &tag["value"]);
+        let times = vec![(at, text(tagged.unwrap_or(&event["environment"])))];
+        issues.push(Issue { event, times, status: "unresolved".into() });
         (FIRST_ID + issues.len() - 1).to_string()
     }
 
     pub fn recur(&self, id: &str, at: Timestamp) {
-        self.state.lock().unwrap().issue(id).unwrap().times.push(at);
+        let environment = self.state.lock().unwrap().issue(id).unwrap().times[0].1.clone();
+        self.recur_in(id, &environment, at);
+    }
+
+    pub fn recur_in(&self, id: &str, environment: &str, at: Timestamp) {
+        self.state.lock().unwrap().issue(id).unwrap().times.push((at, environment.to_owned()));
     }
 
     /// The status is `unresolved`, `resolved` or `ignored`.
@@ -118,7 +127,7 @@ impl State {
             return self.list(asked);
         }
         let read = |rest: &str| match rest.split_once('/')? {
-            (id, "events/latest/") => Some(self.issue(id)?.latest(id)),
+            (id, "events/latest/") => Some(self.issue(id)?.as_asked(asked)?.latest(id)),
             (id, "") => Some(self.issue(id)?.listed(id.parse().ok()?)),
             _ => None,
         };
@@ -143,7 +152,7 @@ impl State {
         let start =
             asked.parameter("cursor").and_then(|cursor| cursor.split(':').nth(1)?.parse().ok()).unwrap_or(0_usize);
         let all = (FIRST_ID..).zip(&self.issues).filter(|(_, issue)| !open_only || issue.status == "unresolved");
-        let all: Vec<_> = all.map(|(id, issue)| issue.listed(id)).collect();
+        let all: Vec<_> = all.filter_map(|(id, issue)| Some(issue.as_asked(asked)?.listed(id))).collect();
         let link = |relation, results: bool, offset: usize| {
             let (host, path, cursor) = (asked.header("host"), &asked.path, format!("0:{offset}:0"));
             format!(
@@ -159,8 +168,17 @@ impl State {
 }
 
 impl Issue {
+    /// Gives the issue with only its events in the environments that were asked for, if it has any.
+    fn as_asked(&self, asked: &Asked) -> Option<Self> {
+        let wanted = Vec::from_iter(asked.parameters().into_iter().filter(|(name, _)| name == "environment"));
+        let mut issue = self.clone();
+        issue.times.retain(|(_, own)| wanted.is_empty() || wanted.iter().any(|(_, name)| name == own));
+        issue.event["environment"] = issue.times.iter().max()?.1.clone().into();
+        Some(issue)
+    }
+
     fn last(&self) -> String {
-        self.times.iter().max().unwrap().to_string()
+        self.times.iter().max().unwrap().0.to_string()
     }
 
     fn exceptions(&self) -> &[Value] {
@@ -169,7 +187,7 @@ impl Issue {
 
     fn listed(&self, id: usize) -> Value {
         let mut days = BTreeMap::<i64, u64>::new();
-        for at in &self.times {
+        for (at, _) in &self.times {
             *days.entry(at.as_second() / 86_400 * 86_400).or_default() += 1;
         }
         let raised = self.exceptions().last().map(|last| format!("{}: {}", text(&last["type"]), text(&last["value"])));
@@ -183,7 +201,7 @@ impl Issue {
             "issueCategory": "error",
             "project": { "id": "1", "slug": Sentry::PROJECT },
             "count": self.times.len().to_string(),
-            "firstSeen": self.times.iter().min().unwrap().to_string(),
+            "firstSeen": self.times.iter().min().unwrap().0.to_string(),
             "lastSeen": self.last(),
             "stats": { "14d": Vec::from_iter(days) },
         })
@@ -199,7 +217,8 @@ impl Issue {
                 { "type": "exception", "data": { "values": exceptions } },
                 { "type": "message", "data": event.get("logentry").unwrap_or(&json!({ "formatted": event["message"] })) },
             ]);
-            let tags = ["level", "environment", "transaction"].map(|key| json!({ "key": key, "value": event[key] }));
+            let tags = ["level", "environment", "transaction", "release"]
+                .map(|key| json!({ "key": key, "value": event[key] }));
             event = json!({ "eventID": format!("{id:0>32}"), "entries": entries, "tags": tags, "user": event["user"] });
         }
         (event["groupID"], event["dateCreated"]) = (id.into(), self.last().into());

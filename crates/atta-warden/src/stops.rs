@@ -26,6 +26,10 @@ pub enum Scope {
 #[strum(serialize_all = "snake_case")]
 pub enum Reason {
     Paused,
+    /// The broker has less than a worker has seen there.
+    StateLost,
+    /// The forge or the tracker refuses the credential.
+    Access,
     LowDisk,
     Unserved,
     /// An input that belongs to no run was set aside.
@@ -91,6 +95,8 @@ impl Reason {
             Self::DaySteps => Some(HaltReason::DaySteps),
             Self::LowDisk => Some(HaltReason::LowDisk),
             Self::Paused
+            | Self::StateLost
+            | Self::Access
             | Self::Unserved
             | Self::BadInput
             | Self::Failures
@@ -110,6 +116,8 @@ impl Reason {
     fn properties(&self) -> Properties {
         let (scope, blocks, clears_on_unpause, end) = match self {
             Self::Paused => (Scope::Colony, true, true, End::Cleared),
+            Self::StateLost => (Scope::Colony, true, false, End::Cleared),
+            Self::Access => (Scope::Repository, true, false, End::Cleared),
             Self::LowDisk => (Scope::Colony, true, false, End::Derived),
             Self::Unserved => (Scope::Colony, false, false, End::Derived),
             Self::BadInput => (Scope::Colony, false, true, End::Cleared),
@@ -150,11 +158,34 @@ pub fn end_upgrade(stops: &mut Stops) {
     clear(stops, Reason::Paused, None, UPGRADE);
 }
 
-pub fn paused(stops: &Stops) -> Option<&Stop> {
-    stops.stops.iter().find(|stop| Reason::of(stop) == Reason::Paused)
+pub fn pause_only(repo: &RepoName, by: &str, why: &str) -> Stop {
+    let (message, lifts) = (english!("stop.paused_only", by, repo, why), english!("stop.paused_only_until", repo));
+    Stop { scope: Scope::Repository.to_string(), repo: repo.to_string(), ..stop(Reason::Paused, repo, message, lifts) }
 }
 
-fn same(one: &Stop, other: &Stop) -> bool {
+pub fn state_lost() -> Stop {
+    stop(Reason::StateLost, "", english!("stop.state_lost"), english!("stop.state_lost_until"))
+}
+
+/// Returns the stop that holds all steps and outside writes of the colony.
+pub fn paused(stops: &Stops) -> Option<&Stop> {
+    paused_for(stops, "")
+}
+
+/// Returns the stop that holds all steps and outside writes of a repository. It may be the colony's.
+pub fn paused_for<'a>(stops: &'a Stops, repo: &str) -> Option<&'a Stop> {
+    let holds_all = |stop: &&Stop| matches!(Reason::of(stop), Reason::Paused | Reason::StateLost);
+    stops.stops.iter().filter(|stop| stop.repo.is_empty() || stop.repo == repo).find(holds_all)
+}
+
+/// Removes all that is about a repository.
+pub fn forget(stops: &mut Stops, repo: &RepoName) {
+    stops.stops.retain(|stop| stop.repo != repo);
+    stops.unsent.retain(|announcement| announcement.repo != repo);
+}
+
+/// Returns true if both are the same stop, whatever their texts and times are.
+pub fn same(one: &Stop, other: &Stop) -> bool {
     (&one.scope, &one.subject, &one.repo, &one.reason) == (&other.scope, &other.subject, &other.repo, &other.reason)
 }
 
@@ -216,6 +247,12 @@ pub fn lift(stops: &mut Stops, repo: &RepoName, by: &str, now: i64) {
     remove_for(stops, repo, |_| true, by, now);
 }
 
+/// Works as [`lift`], and leaves the colony's stops.
+pub fn lift_only(stops: &mut Stops, repo: &RepoName, by: &str, now: i64) {
+    stops.lifted.insert(repo.to_string(), now);
+    remove_for(stops, repo, |known| known.repo == repo, by, now);
+}
+
 /// Clears one stop for a person, and leaves the others.
 pub fn lift_one(stops: &mut Stops, repo: &RepoName, stop: &Stop, by: &str, now: i64) {
     stops.lifted.insert(format!("{repo} {}", stop.reason), now);
@@ -247,6 +284,23 @@ fn remove_for(stops: &mut Stops, repo: &RepoName, is_meant: impl Fn(&Stop) -> bo
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_pause_of_one_repository_and_one_of_the_colony_are_apart() {
+        let (lib, mut stops) = (RepoName::from("lib"), Stops::default());
+        let held = |stops: &Stops| ["", "shop", "lib"].map(|repo| paused_for(stops, repo).is_some());
+        raise(&mut stops, pause_only(&lib, "ann", ""), 1);
+        assert_eq!(held(&stops), [false, false, true]);
+        raise(&mut stops, pause("bob", ""), 2);
+        let mut both = stops.clone();
+        lift(&mut stops, &"shop".into(), "bob", 3);
+        assert_eq!(held(&stops), [false, false, true]);
+        lift_only(&mut both, &lib, "ann", 3);
+        assert_eq!((held(&both), both.stops.len()), ([true; 3], 1));
+        raise(&mut stops, state_lost(), 4);
+        lift(&mut stops, &lib, "ann", 5);
+        assert_eq!(held(&stops), [true; 3]);
+    }
 
     #[test]
     fn clearing_one_stop_leaves_the_pause_and_the_other_streak() {

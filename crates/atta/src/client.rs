@@ -2,8 +2,9 @@
 
 use anyhow::Result;
 use atta_bus::{Bus, Index, Journal, RunKey, Sender, random_id};
+use atta_client::repos::check_known;
 use atta_client::saved::Saved;
-use atta_client::{DEFAULT_POOL, RepoClient};
+use atta_client::{DEFAULT_POOL, RepoClient, Repository};
 use atta_flow::model::RepoName;
 use atta_text::{english, is_name, some_of};
 use atta_wire::command::Action;
@@ -31,6 +32,55 @@ impl Client {
 
     pub async fn connect_from(place: Place, global: &Global, need: Need) -> Result<Self> {
         let repo = repo_name(&place, global)?;
+        let client = Self::open(place, repo, need).await?;
+        client.check_known().await.map(|()| client)
+    }
+
+    /// Connects for a repository that an argument names.
+    pub async fn for_repository(name: &str, global: &Global) -> Result<Self> {
+        Self::connect(&Global { repo: Some(name.to_owned()), ..global.clone() }, Need::AnyWorker).await
+    }
+
+    /// Connects for a command about the whole colony. If no repository is named, `repo` is empty.
+    pub async fn for_colony(global: &Global) -> Result<Self> {
+        let place = Place::here().await?;
+        if place.remote.is_none() || global.repo.is_some() {
+            return Self::connect_from(place, global, Need::AnyWorker).await;
+        }
+        let repo = repo_name(&place, global).unwrap_or_default();
+        Self::open(place, repo, Need::AnyWorker).await
+    }
+
+    async fn check_known(&self) -> Result<()> {
+        match self.local {
+            Some(_) => Ok(()),
+            None => check_known(&self.bus, &self.repo, self.checkout().is_some()).await,
+        }
+    }
+
+    /// Returns the checkout around the command, unless that is another repository's.
+    fn checkout(&self) -> Option<&Repository> {
+        self.place.repository().ok().filter(|repository| repository.name == self.repo)
+    }
+
+    /// Returns true if only the colony has the repository's settings.
+    pub fn is_elsewhere(&self) -> bool {
+        self.local.is_none() && self.checkout().is_none_or(|repository| !repository.config_file.exists())
+    }
+
+    /// Returns the text of the repository's settings, from the checkout or else from the edge.
+    pub async fn settings_text(&self) -> Result<String> {
+        match self.is_elsewhere() {
+            true => self.unnamed().settings().await,
+            false => Ok(self.place.repository()?.config_text()?),
+        }
+    }
+
+    pub async fn settings(&self) -> Result<atta_config::Config> {
+        Ok(atta_config::Config::from_text(&self.settings_text().await?)?)
+    }
+
+    async fn open(place: Place, repo: RepoName, need: Need) -> Result<Self> {
         let (bus, pool, local) = match &place.remote {
             Some(address) => (Bus::connect(address).await?, DEFAULT_POOL.to_owned(), None),
             None => {

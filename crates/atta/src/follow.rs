@@ -10,7 +10,7 @@ use atta_flow::view::RunView;
 use atta_text::english;
 use serde_json::json;
 
-use atta_warden::stops::paused;
+use atta_warden::stops::paused_for;
 
 use tokio::time::{Instant, sleep};
 
@@ -141,8 +141,14 @@ impl Poller {
                     }
                 }
             }
-            if let Some(pause) =
-                client.bus.stops().await.ok().as_ref().and_then(paused).filter(|_| !self.warned_of_pause)
+            if let Some(pause) = client
+                .bus
+                .stops()
+                .await
+                .ok()
+                .as_ref()
+                .and_then(|stops| paused_for(stops, &client.repo))
+                .filter(|_| !self.warned_of_pause)
             {
                 tell(&warning(&english!("progress.stop", message = pause.message, lifts = pause.lifts)));
                 self.warned_of_pause = true;

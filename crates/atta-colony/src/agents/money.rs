@@ -8,7 +8,7 @@ use atta_flow::engine::accounts::wish;
 use atta_flow::model::LaneName;
 use atta_supervisor::activity::{self, sleep};
 use atta_text::{dollars, english};
-use atta_warden::stops::paused;
+use atta_warden::stops::paused_for;
 use atta_wire::grant::Kind;
 use atta_wire::report::Body;
 use atta_wire::{Backoff, Brief, Failure, FailureKind, Grant, Report, Reserve};
@@ -61,7 +61,7 @@ async fn wait_for(attempt: &ActiveAttempt, wish: Reserve, agent: &str) -> Result
         let must_end = attempt.stop.is_cancelled() || worker.draining.is_cancelled();
         let may_yield = (tries + 1) % TRIES_OF_A_TURN == 0;
         if must_end
-            || paused(&worker.bus.stops().await?).is_some()
+            || paused_for(&worker.bus.stops().await?, &order.repo).is_some()
             || (may_yield && others_wait(attempt, agent).await?)
         {
             break;

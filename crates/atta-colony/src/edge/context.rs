@@ -2,10 +2,12 @@
 
 use std::collections::{BTreeSet, HashMap};
 use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
 use atta_client::{RepoClient, Repository};
+use atta_warden::stops::paused_for;
 use atta_wire::{CommitId, Limits};
 use parking_lot::Mutex;
 
@@ -22,6 +24,8 @@ pub(crate) struct RepoContext {
     pub repository: Repository,
     connections: Mutex<Option<Arc<Connections>>>,
     pub prompts: Mutex<Prompts>,
+    /// A request was refused for its credential, and the credentials have not been tried since.
+    pub access_doubted: AtomicBool,
     pub remote_base: Arc<Mutex<RemoteBase>>,
     pub applied_config: tokio::sync::Mutex<AppliedConfig>,
     /// Holds the triage runs that have ended and cannot change, by number, so that later passes need not read them.
@@ -70,10 +74,17 @@ impl RepoContext {
             repository,
             connections: Mutex::default(),
             prompts: Mutex::default(),
+            access_doubted: false.into(),
             remote_base: Arc::default(),
             applied_config: Default::default(),
             settled_triage: Mutex::default(),
         })
+    }
+
+    /// Returns true while a pause or lost state forbids writing to the forge and the tracker.
+    pub async fn is_paused(&self) -> Result<bool> {
+        let process = &self.process;
+        Ok(process.has_lost_state().await? || paused_for(&process.bus.stops().await?, &self.repository.name).is_some())
     }
 
     pub fn news(&self) -> Listener {

@@ -10,8 +10,11 @@ use atta_wire::{Posting, Problem, ReadTicket, Search, Ticket};
 
 use crate::edge::comments::Comments;
 use crate::edge::connections::Connections;
+use crate::edge::context::RepoContext;
 use crate::edge::errors::{affects_all_items, is_permanent};
 use atta_client::bug_report::BugReport;
+use atta_client::errands::Errand;
+use atta_client::observe::sentry_of;
 
 const MAX_RELATED: usize = 8;
 const RELATED_BYTES: usize = 4000;
@@ -31,6 +34,19 @@ async fn whole_text(tracker: &dyn Tracker, ticket: &tracker::Ticket) -> Result<S
         text += &format!("\n{comment}\n");
     }
     Ok(text)
+}
+
+/// Reads a ticket or a Sentry issue. The observers' group has the key for Sentry.
+pub(super) async fn read_any(context: &RepoContext, url: &str) -> Result<ReadTicket> {
+    let connections = context.connections()?;
+    if sentry_of(&connections.config, url).is_some()
+        && let Some(text) =
+            (Errand::SentryIssue { url: url.to_owned() }).send::<Option<String>>(&context.client("")).await?
+    {
+        let source = url.split(['?', '#']).next().unwrap_or_default().trim_end_matches('/');
+        return BugReport::new(&[], connections.secrets()).into_task(source.to_owned(), None, &text);
+    }
+    read(&context.process.bus, &connections, url).await
 }
 
 pub(super) async fn read(bus: &Bus, connections: &Connections, url: &str) -> Result<ReadTicket> {

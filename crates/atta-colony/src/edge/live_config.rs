@@ -58,6 +58,7 @@ pub(super) async fn apply(context: &RepoContext) -> Result<()> {
         Ok(limits) if *applied == AppliedConfig::Valid(limits) => return Ok(()),
         Ok(limits) => {
             publish(context, &limits).await?;
+            bus.set_forgotten(repo, 0).await?;
             bus.update_stops(|known| known.stops.retain(|stop| !is_ours(stop, repo))).await?;
             if let AppliedConfig::Mistake { .. } = std::mem::replace(&mut *applied, AppliedConfig::Valid(limits)) {
                 tracing::info!(repo = repo.as_str(), "atta.toml is valid again");

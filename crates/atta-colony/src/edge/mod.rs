@@ -1,5 +1,6 @@
 //! The `edge` group. Only it touches the user's repository, the forge, the tracker and chat.
 
+mod access;
 mod announce;
 mod authorship;
 mod base;
@@ -34,8 +35,18 @@ pub(crate) use context::RepoContext;
 pub(crate) use webhooks::routes;
 
 use crate::queue::consumer::Consumer;
+use crate::telemetry::for_repo;
 
 const PUBLISH_SLOTS: usize = 4;
+
+fn helper<F>(name: &str, context: &Arc<RepoContext>, run: fn(Arc<RepoContext>) -> F) -> Child
+where
+    F: Future<Output = anyhow::Result<()>> + Send + 'static,
+{
+    Child::helper(name, &(context.clone(), run), |(context, run), _| {
+        for_repo(&context.repository.name, run(context.clone()))
+    })
+}
 
 pub(crate) fn children(context: &Arc<RepoContext>) -> Vec<Child> {
     let settings = &context.process.settings;
@@ -50,17 +61,18 @@ pub(crate) fn children(context: &Arc<RepoContext>) -> Vec<Child> {
     };
     // A colony that a command started in the background never spends money on a schedule.
     let scheduled = [
-        Child::helper("loop", context, |context, _| tickets::schedule::run(context)),
-        Child::helper("integrator", context, |context, _| triage::run(context)),
+        helper("loop", context, tickets::schedule::run),
+        helper("integrator", context, triage::run),
+        helper("access", context, access::run),
     ];
     let scheduled = scheduled.into_iter().filter(|_| !settings.background);
     // These names are shown by `atta status` and label metrics, so they stay as they are.
     let children = [
         publish.with_slots(PUBLISH_SLOTS),
         Child::essential("watcher", context, queries::answer_queries),
-        Child::helper("follower", context, |context, _| follow::run(context)),
-        Child::helper("herald", context, |context, _| announce::run(context)),
-        Child::helper("limits", context, |context, _| live_config::run(context)),
+        helper("follower", context, follow::run),
+        helper("herald", context, announce::run),
+        helper("limits", context, live_config::run),
     ];
     children.into_iter().chain(scheduled).collect()
 }

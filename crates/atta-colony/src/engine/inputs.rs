@@ -31,7 +31,11 @@ pub(super) async fn run(worker: Arc<Process>) -> Result<()> {
         let _working = activity::working_for(&key.run, &format!("run {}", key.run));
         match take(bus, &mut conductor, &message).instrument(trace::decision(&key)).await {
             Ok(()) => message.ack().await?,
-            Err(error) => tracing::warn!(run = key.run.as_str(), "an input will be tried again: {error:#}"),
+            Err(error) => tracing::warn!(
+                repo = key.repo.as_str(),
+                run = key.run.as_str(),
+                "an input will be tried again: {error:#}"
+            ),
         }
     }
 }
@@ -48,7 +52,10 @@ async fn take(bus: &Bus, conductor: &mut Conductor, message: &QueuedMessage) -> 
     };
     let command = if let Some(input::Kind::Command(command)) = &input.kind { Some(command) } else { None };
     let cancel = command.filter(|command| is_cancel(command, sender));
+    // No edge would carry out the last writes of a repository that is forgotten.
+    let is_abandoned = cancel.is_some() && bus.is_forgotten(&key.repo).await?;
     let handled = match message.deliveries() {
+        _ if is_abandoned => set_aside::force_cancel(bus, &key, cancel).await.map(|ended| ended.and_then(Result::err)),
         ..=DELIVERIES => catch_panic(conductor.conduct(&key, sender, &input)).await,
         _ => Err(anyhow!("handling it has not finished in {DELIVERIES} tries")),
     };
@@ -77,7 +84,7 @@ async fn take(bus: &Bus, conductor: &mut Conductor, message: &QueuedMessage) -> 
     if let Some(command) = command
         && let Err(error) = bus.send_receipt(&command.receipt_to, &Receipt { refusal }).await
     {
-        tracing::warn!(run = key.run.as_str(), "cannot send a receipt: {error:#}");
+        tracing::warn!(repo = key.repo.as_str(), run = key.run.as_str(), "cannot send a receipt: {error:#}");
     }
     Ok(())
 }

@@ -58,7 +58,10 @@ async fn check_colony(worker: &Process, unserved: &mut Unserved) -> Result<()> {
     let queues = queues(bus, &*worker.shared_index().recent(bus, TICK).await?, &live).await?;
     let mut wanted = trips::of_workers(&live, &silent, &bus.pauses().await?);
     for queue in unserved.longer_than(UNSERVED_FOR, &queues) {
-        let message = english!("stop.unserved");
+        let message = english!(
+            "stop.unserved",
+            repos = atta_text::some_of(&Vec::from_iter(queue.unserved_repos.iter().cloned()))
+        );
         wanted.push(stop(Reason::Unserved, &queue.name, message, english!("stop.unserved_until")));
     }
     // A warden that started later knows less than the others, so it keeps the stops that it cannot disprove.
@@ -87,6 +90,9 @@ async fn check_repository(worker: &Process, repo: &RepoName) -> Result<bool> {
     let bus = &worker.bus;
     if bus.limits(repo).await?.is_none() {
         return Ok(true);
+    } else if bus.is_forgotten(repo).await? {
+        gauges::no_spending(repo);
+        return bus.update_stops(|stops| atta_warden::stops::forget(stops, repo)).await.map(|()| true);
     }
     let known = bus.stops().await?;
     // The index is read after the stops, so it is no older than that of the warden that raised them.

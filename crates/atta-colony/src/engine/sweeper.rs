@@ -14,6 +14,7 @@ use atta_flow::run::Run;
 use atta_supervisor::activity::{self, sleep};
 use atta_supervisor::catch_panic;
 use atta_text::english;
+use atta_warden::stops::paused_for;
 use atta_wire::{Failure, FailureKind, Report, State, Sweep};
 
 use super::lanes::lane;
@@ -61,7 +62,7 @@ pub(super) async fn run(worker: Arc<Process>) -> Result<()> {
         for (key, watched) in &mut moving {
             let _working = activity::working("a sweep");
             if let Err(error) = catch_panic(sweep(&worker, watched)).await {
-                tracing::warn!(run = key.run.as_str(), "cannot sweep: {error:#}");
+                tracing::warn!(repo = key.repo.as_str(), run = key.run.as_str(), "cannot sweep: {error:#}");
                 watched.leases.clear();
             }
         }
@@ -137,6 +138,8 @@ async fn sweep(worker: &Process, watched: &mut Watched) -> Result<()> {
             ..Report::failed(attempt.number.get(), Failure::new(FailureKind::Lost, english!("worker.lost")))
         });
     }
+    // A lane that several repositories share drops the orders of one that is paused.
+    unqueued = unqueued && paused_for(&bus.stops().await?, &key.repo).is_none_or(|pause| pause.repo.is_empty());
     let has_other_cause = orphaned || unqueued || due(run) == Some(true);
     if !has_other_cause && lost.is_empty() {
         return Ok(());

@@ -89,6 +89,7 @@ impl RepoField {
             Question::Candidates { limit } => serde_json::to_vec(&field.candidates(now, limit)),
             Question::Situation { scope, location } => serde_json::to_vec(&field.situation(now, &scope, &location)),
             Question::Curve { scope, location } => serde_json::to_vec(&field.curve(now, &scope, &location)),
+            Question::LibraryFiles { frames } => serde_json::to_vec(&field.library_files(&self.repo, &frames)),
             Question::Explore { budget, shares, seed } => serde_json::to_vec(&field.explore(now, budget, shares, seed)),
         })?)
     }

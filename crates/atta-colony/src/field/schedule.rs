@@ -110,13 +110,15 @@ async fn pass(
     let paid = matches!(&passed, Ok(Pass::Started(run)) if !run.header.trial);
     let result = async { finish(&client.bus, &key, passed?).await }.await;
     let outcome = if result.is_ok() { "done" } else { "failed" };
-    metrics::counter!("atta_observer_passes_total", "observer" => name.clone(), "outcome" => outcome).increment(1);
+    metrics::counter!("atta_observer_passes_total", "repo" => repository.name.to_string(), "observer" => name.clone(), "outcome" => outcome).increment(1);
     let secrets = atta_client::known_secrets(&worker.settings.config, None);
     let error =
         result.as_ref().err().map(|error| headline(&secrets.mask(&format!("{error:#}")), 300)).unwrap_or_default();
     match &result {
-        Ok(notes) => notes.iter().for_each(|note| tracing::info!(observer = name, "{note}")),
-        Err(_) => tracing::warn!(observer = name, "its pass failed: {error}"),
+        Ok(notes) => {
+            notes.iter().for_each(|note| tracing::info!(repo = repository.name.as_str(), observer = name, "{note}"))
+        }
+        Err(_) => tracing::warn!(repo = repository.name.as_str(), observer = name, "its pass failed: {error}"),
     }
     let record = |known: &mut Observers| {
         if let Some(state) = known.observers.get_mut(&name).filter(|_| client.track == STABLE_TRACK) {

@@ -6,12 +6,13 @@ use std::time::Instant;
 
 use anyhow::{Result, ensure};
 use atta_bus::Call;
+use atta_client::errands::Errand;
 use atta_field::Question;
 use atta_flow::model::RepoName;
 use atta_supervisor::activity::{self, idle, sleep};
-use atta_supervisor::{Panic, Scope, catch_panic};
-use atta_text::is_name;
-use atta_wire::query_result;
+use atta_supervisor::{Panic, Scope, catch_panic, on_own_thread};
+use atta_text::{english, is_name};
+use atta_wire::{Problem, query_result};
 use parking_lot::Mutex;
 use tokio::sync::OwnedMutexGuard;
 
@@ -78,10 +79,22 @@ impl Server {
         call.answer(&atta_bus::query_result(answer)).await
     }
 
+    async fn errand(&self, repo: &RepoName, errand: Errand) -> Result<Vec<u8>> {
+        let repository = self.worker.settings.repositories.iter().find(|repository| repository.name == *repo).cloned();
+        let repository = repository.ok_or_else(|| Problem::new(english!("worker.field_lacks_repository", repo), ""))?;
+        let client = self.worker.client(repo, "");
+        activity::allow(atta_bus::QUERY_TIMEOUT);
+        // A pass reads files and parses large answers, which may block.
+        on_own_thread(async move { errand.run(client, &repository).await }).await?
+    }
+
     async fn answer(&self, call: &Call) -> Result<Vec<u8>> {
         let (repo, query) = call.field_query()?;
         ensure!(is_name(repo), "`{repo}` names no repository");
         let repo = &RepoName::from(repo);
+        if query.is_errand {
+            return self.errand(repo, serde_json::from_slice(&query.question)?).await;
+        }
         let question: Question = serde_json::from_slice(&query.question)?;
         let mut field = self.field(repo).await;
         let answer = catch_panic(field.answer(question, query.first)).await;

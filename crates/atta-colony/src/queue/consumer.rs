@@ -8,7 +8,7 @@ use atta_bus::{Lane, Sender};
 use atta_flow::model::RepoName;
 use atta_supervisor::activity::{idle, sleep};
 use atta_supervisor::{Child, Scope};
-use atta_warden::stops::paused;
+use atta_warden::stops::paused_for;
 use atta_wire::Order;
 use futures_util::FutureExt;
 use tokio::sync::Semaphore;
@@ -76,6 +76,13 @@ impl Consumer {
                     }
                 },
             };
+            // Other repositories share this lane. The sweeper queues the order again after the pause.
+            if self.repo.is_none() && paused_for(&bus.stops().await?, &order.repo).is_some() {
+                if let Some(message) = message {
+                    message.ack().await?;
+                }
+                continue;
+            }
             let attempt = ActiveAttempt::new(worker.clone(), order, scope.stop.child_token());
             share.served(&attempt.key.repo);
             let actor = AttemptActor::new(attempt, self.sender, self.perform.clone());
@@ -96,6 +103,7 @@ impl Consumer {
     /// takes the step, which then stops its run.
     async fn must_wait(&self) -> Result<bool> {
         let full = self.runs_agents() && !self.worker.settings.adopts && self.worker.low_disk().is_some();
-        Ok(full || paused(&self.worker.bus.stops().await?).is_some())
+        let repo = self.repo.as_ref().map_or("", RepoName::as_str);
+        Ok(full || self.worker.has_lost_state().await? || paused_for(&self.worker.bus.stops().await?, repo).is_some())
     }
 }

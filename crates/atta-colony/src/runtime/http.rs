@@ -25,6 +25,7 @@ pub(crate) fn server(worker: &Arc<Process>, listener: TcpListener, more: Router)
             return Err(StatusCode::NOT_FOUND);
         }
         metrics::gauge!("atta_broker_connected").set(u8::from(worker.bus.connected()));
+        metrics::gauge!("atta_state_lost").set(u8::from(worker.guard.is_lost()));
         Ok(scraped.render())
     };
     let routes = Router::new()
@@ -73,6 +74,7 @@ async fn readiness(State(worker): State<Arc<Process>>) -> (StatusCode, &'static 
     match (worker.bus.connected(), worker.draining.is_cancelled()) {
         (false, _) => (StatusCode::SERVICE_UNAVAILABLE, "no broker\n"),
         (true, true) => (StatusCode::SERVICE_UNAVAILABLE, "draining\n"),
+        (true, false) if worker.guard.is_lost() => (StatusCode::SERVICE_UNAVAILABLE, "the broker's state is lost\n"),
         // An upgrade must not take a version for good whose essential actors keep failing.
         (true, false) if worker.actors.health() == Health::Failing => (StatusCode::SERVICE_UNAVAILABLE, "failing\n"),
         (true, false) => (StatusCode::OK, "ok\n"),

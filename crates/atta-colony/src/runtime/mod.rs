@@ -4,6 +4,7 @@ mod disk;
 pub(crate) mod heartbeat;
 pub(crate) mod http;
 pub(crate) mod lookout;
+pub(crate) mod lost_state;
 pub(crate) mod memory;
 pub(crate) mod news;
 pub(crate) mod peers;

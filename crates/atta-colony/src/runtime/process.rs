@@ -21,6 +21,7 @@ use tokio::sync::Notify;
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
+use super::lost_state::StateGuard;
 use super::news::News;
 use super::peers::Peers;
 use super::settings::{Group, Settings};
@@ -36,6 +37,7 @@ pub struct Process {
     pub(crate) actors: Registry,
     pub(crate) peers: Peers,
     pub(crate) news: News,
+    pub(crate) guard: StateGuard,
     /// Once this is cancelled, no lane takes another step.
     pub(crate) draining: CancellationToken,
     /// The running attempts of all lanes.
@@ -62,6 +64,7 @@ impl Process {
         let process = Self {
             bus,
             news: News::new(settings.repositories.iter().map(|repository| repository.name.clone())),
+            guard: StateGuard::new(&settings),
             settings,
             id: random_id(10),
             started_at: now(),

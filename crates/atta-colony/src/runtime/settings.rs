@@ -28,6 +28,8 @@ impl Group {
 #[derive(Clone)]
 pub struct Settings {
     pub groups: Vec<Group>,
+    /// This is `None` in a local colony.
+    pub broker_url: Option<String>,
     pub pool: String,
     pub track: String,
     /// The folder with all of atta's state on this machine.

@@ -40,9 +40,10 @@ impl Gauges {
         pulls.into_iter().for_each(|((outcome, track), count)| {
             self.add("atta_pull_requests", [("outcome", outcome), ("track", track)], count)
         });
-        for Queue { pool, track, lane, depth, served, .. } in queues {
+        for Queue { pool, track, lane, depth, served, unserved_repos, .. } in queues {
             self.add("atta_queue_depth", [("pool", pool), ("track", track), ("lane", lane)], *depth);
-            self.add("atta_queues_unserved", [], usize::from(!served));
+            self.add("atta_queues_unserved", [("repo", "")], usize::from(!served && unserved_repos.is_empty()));
+            unserved_repos.iter().for_each(|repo| self.add("atta_queues_unserved", [("repo", repo)], 1));
             if !pool.is_empty() && lane != LaneName::Effects.as_str() {
                 self.add("atta_pool_steps", [("pool", pool), ("track", track)], *depth);
             }
@@ -55,8 +56,10 @@ impl Gauges {
         {
             self.add("atta_workers", [("group", group), ("track", &worker.track)], 1);
         }
-        self.add("atta_stops", [("scope", "colony"), ("reason", &Reason::Paused.to_string())], 0);
-        stops.iter().for_each(|stop| self.add("atta_stops", [("scope", &stop.scope), ("reason", &stop.reason)], 1));
+        self.add("atta_stops", [("scope", "colony"), ("reason", &Reason::Paused.to_string()), ("repo", "")], 0);
+        for Stop { scope, reason, repo, .. } in stops {
+            self.add("atta_stops", [("scope", scope), ("reason", reason), ("repo", repo)], 1);
+        }
         for ((name, labels), value) in &self.0 {
             metrics::gauge!(
                 *name,
@@ -71,6 +74,15 @@ pub(crate) fn spending(repo: &RepoState) {
     let spent = repo.today.runs.values().fold(0.0, |sum, usd| sum + usd);
     metrics::gauge!("atta_day_spent_usd", "repo" => repo.name.to_string()).set(spent);
     metrics::gauge!("atta_day_limit_usd", "repo" => repo.name.to_string()).set(repo.limits.day_usd);
+}
+
+pub(crate) fn no_spending(repo: &RepoName) {
+    metrics::gauge!("atta_day_spent_usd", "repo" => repo.to_string()).set(0);
+}
+
+/// The time is 0 for a colony that has never had a backup.
+pub(crate) fn last_backup(at: i64) {
+    metrics::gauge!("atta_last_backup_timestamp_seconds").set((at / 1_000_000) as f64);
 }
 
 pub(crate) fn broker_bytes(streams: Vec<(String, u64)>) {

@@ -21,7 +21,10 @@ const MOST_MODELS: usize = 32;
 const SECONDS: [f64; 13] =
     [0.1, 1.0, 5.0, 15.0, 60.0, 180.0, 600.0, 1200.0, 1800.0, 3600.0, 14_400.0, 86_400.0, 604_800.0];
 
-const HELP: [(&str, &str); 35] = [
+const HELP: &[(&str, &str)] = &[
+    ("atta_state_lost", "1 while this worker holds its writes because the broker has lost its state."),
+    ("atta_last_backup_timestamp_seconds", "The time of the last complete backup, or 0."),
+    ("atta_webhooks_total", "Webhooks that were taken, refused, ignored, or had signals for no repository."),
     ("atta_build_info", "Always 1, with the version and the track of this worker."),
     ("atta_broker_connected", "1 while this worker is connected to the broker, otherwise 0."),
     ("atta_broker_bytes", "The bytes that a stream holds on each server of the broker."),
@@ -66,11 +69,11 @@ pub(crate) fn install(track: &str) -> Result<PrometheusHandle> {
         .set_buckets_for_metric(rounds, &[1.0, 2.0, 3.0, 4.0, 5.0, 10.0])?
         .install_recorder()?;
     // The exporter keeps descriptions by name, whatever their kind.
-    HELP.into_iter().for_each(|(name, help)| metrics::describe_gauge!(name, help));
+    HELP.iter().for_each(|&(name, help)| metrics::describe_gauge!(name, help));
     gauge!("atta_build_info", "version" => env!("CARGO_PKG_VERSION"), "track" => track.to_owned()).set(1);
     // A rate needs a series that was there before its first event.
     counter!("atta_actor_restarts_total", "actor" => "http").increment(0);
-    counter!("atta_steps_lost_total").increment(0);
+    counter!("atta_steps_lost_total", "repo" => "").increment(0);
     for reason in ["not_listed", "local", "not_a_download", "too_large", "certificate", "credential", "other"] {
         network_refusals(reason.to_owned()).increment(0);
     }
@@ -152,6 +155,7 @@ pub(super) fn event(run: &Run, event: &Event) {
         }
         // This creates the series for the run's end in advance, because a rate needs an earlier sample.
         Event::Entered(_) => {
+            counter!("atta_steps_lost_total", "repo" => run.header.repo.to_string()).increment(0);
             let labels = [("flow", run.header.flow.clone()), ("track", run.placement.track.clone())];
             let _ = (histogram!("atta_run_duration_seconds", &labels), histogram!("atta_review_rounds", &labels));
             counter!("atta_run_halts_total", "state" => "done", "reason" => "completed", "track" => run.placement.track.clone()).increment(0);
@@ -161,7 +165,10 @@ pub(super) fn event(run: &Run, event: &Event) {
         }
         Event::Reported(report) => {
             let lost = matches!(&report.body, Some(Body::Failure(failure)) if failure.kind() == atta_wire::FailureKind::Lost);
-            counter!("atta_steps_lost_total").increment(lost.into());
+            counter!("atta_steps_lost_total", "repo" => run.header.repo.to_string()).increment(lost.into());
+            if lost {
+                tracing::warn!(attempt = report.attempt, "a step has lost its worker");
+            }
             report.spend.iter().for_each(|spend| spent(run, report.attempt, spend));
         }
         Event::Ordered(_)

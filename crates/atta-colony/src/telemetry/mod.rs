@@ -81,3 +81,8 @@ pub(crate) fn recorded(run: &Run, record: &Record, was: Ends) {
             .increment(1);
     }
 }
+
+/// Names the repository in the log lines of `work`. The span's target keeps it out of traces.
+pub(crate) fn for_repo<F: Future>(repo: &str, work: F) -> impl Future<Output = F::Output> + use<F> {
+    tracing::Instrument::instrument(work, tracing::error_span!(target: "repo", "repo", repo))
+}

@@ -87,7 +87,10 @@ fn under(span: Span, parent: &str) -> Span {
 
 /// These spans have the highest level, so that a log line of any level carries their ids.
 pub(crate) fn decision(key: &RunKey) -> Span {
-    under(error_span!("decide", run = key.run.as_str(), trace_id = ids(&key.repo, &key.run).0), &root(key))
+    under(
+        error_span!("decide", repo = key.repo.as_str(), run = key.run.as_str(), trace_id = ids(&key.repo, &key.run).0),
+        &root(key),
+    )
 }
 
 /// Returns the trace header for an order that is sent from the current span.
@@ -103,6 +106,7 @@ pub(crate) fn step(order: &Order, parent: &str) -> Span {
     let span = error_span!(
         "step",
         otel.name = name,
+        repo = order.repo,
         run = order.run,
         trace_id = ids(&RepoName::from(&order.repo), &RunId::from(&order.run)).0,
         step = order.path,

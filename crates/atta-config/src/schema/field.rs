@@ -80,6 +80,7 @@ impl Field {
             rules: weights(&self.weights.rule),
             paths: self.weights.path.iter().map(|(pattern, weight)| (pattern.0.clone(), weight.0)).collect(),
             aliases: self.aliases.iter().map(|(scope, aliases)| (scope.to_lowercase(), aliases.clone())).collect(),
+            services: BTreeMap::new(),
         }
     }
 }

@@ -16,6 +16,7 @@ pub struct Integrator {
     candidates: Count,
     issues_a_day: Count,
     open_pull_requests: Count,
+    deploy_grace: Span,
     pub approve: bool,
     /// If true, an issue whose cause is unknown gets an investigation.
     pub investigate: bool,
@@ -32,6 +33,7 @@ impl Default for Integrator {
             candidates: Count(5),
             issues_a_day: Count(5),
             open_pull_requests: Count(5),
+            deploy_grace: Span::minutes(24 * 60),
             approve: false,
             investigate: false,
             mention: Names::default(),
@@ -43,6 +45,11 @@ impl Default for Integrator {
 impl Integrator {
     pub fn every(&self) -> Duration {
         self.every.0
+    }
+
+    /// How long after a merge an error is expected, if nothing says which release it came from.
+    pub fn deploy_grace(&self) -> Duration {
+        self.deploy_grace.0
     }
 
     pub fn caps(&self) -> Caps {

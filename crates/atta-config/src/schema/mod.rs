@@ -19,6 +19,7 @@ pub mod ports;
 pub mod prices;
 pub mod sandbox;
 pub mod screen;
+pub mod services;
 pub mod strengths;
 pub mod tracker;
 pub mod values;

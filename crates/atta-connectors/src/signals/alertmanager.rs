@@ -13,7 +13,16 @@ use crate::json::Lenient;
 
 /// An alert without a status of its own has that of its group.
 pub fn read(alert: &Value, group_status: &str) -> Result<Option<Finding>, String> {
-    (alert["status"].as_str().unwrap_or(group_status) != "resolved").then(|| firing(alert)).transpose()
+    let is_firing = alert["status"].as_str().unwrap_or(group_status) != "resolved";
+    (is_firing && is_about_software(&alert["labels"])).then(|| firing(alert)).transpose()
+}
+
+/// Some alerts always fire, to show that alerting works. atta's own alerts are about the colony.
+fn is_about_software(labels: &Value) -> bool {
+    let name = labels["alertname"].text();
+    let is_own = name.strip_prefix("Atta").is_some_and(|rest| rest.starts_with(|c: char| c.is_ascii_uppercase()));
+    let is_heartbeat = ["Watchdog", "DeadMansSwitch", "InfoInhibitor"].iter().any(|it| it.eq_ignore_ascii_case(name));
+    !(is_own || is_heartbeat || labels["severity"].text().eq_ignore_ascii_case("none"))
 }
 
 fn firing(alert: &Value) -> Result<Finding, String> {
@@ -29,7 +38,8 @@ fn firing(alert: &Value) -> Result<Finding, String> {
     let name = Some(label(&["alertname"])).filter(|name| !name.is_empty()).unwrap_or("alert");
     let (service, environment) = (label(&["service", "app", "job"]), label(&["environment", "env"]));
     let critical = ["critical", "fatal", "emergency", "page"].contains(&label(&["severity"]).to_lowercase().as_str());
-    let category = if critical { RUNTIME_ERROR } else { ALERT };
+    // This is a part of stored fingerprints. It keeps the refusal of a warning from covering the critical alert.
+    let grade = if critical { RUNTIME_ERROR } else { ALERT };
 
     let routes = ["endpoint", "handler", "route", "path"];
     let route = routes.iter().find_map(|name| endpoint(label(&["method"]), label(&[name])));
@@ -39,13 +49,14 @@ fn firing(alert: &Value) -> Result<Finding, String> {
         (file, _) => ("file", file.to_owned()),
     };
     // Alertmanager's own fingerprint includes the instance, which would make a separate finding for every replica.
-    let fingerprint = fingerprint("alert", &[name, service, environment, category, &location]);
+    let fingerprint = fingerprint("alert", &[name, service, environment, grade, &location]);
     let summary = first("annotations", &["summary"]);
-    Ok(Finding::new("alertmanager-worker", category, fingerprint, scope, &location)
+    Ok(Finding::new("alertmanager-worker", ALERT, fingerprint, scope, &location)
         .at(Some(at))
         .with(meta::TITLE, &if summary.is_empty() { name.to_owned() } else { format!("{name}: {summary}") })
         .with(meta::DETAIL, first("annotations", &["description", "message"]))
         .with(meta::URL, first("annotations", &["runbook_url", "runbook"]))
         .with(meta::ENVIRONMENT, environment)
+        .with(meta::SERVICE, service)
         .with(meta::ENDPOINT, &route.filter(|_| scope == "file").unwrap_or_default()))
 }

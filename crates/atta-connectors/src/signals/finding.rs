@@ -1,5 +1,6 @@
 //! The form that every source is converted to. Only this module makes ids and limits the length of fields.
 
+use atta_field::deployments::{PRODUCTION, environment_name};
 use atta_field::{Deposit, meta};
 use jiff::Timestamp;
 use ring::digest;
@@ -12,6 +13,8 @@ use crate::cut;
 pub const DAY: i64 = 86_400;
 pub const LONGEST_LOCATION: usize = 1000;
 pub const MOST_FRAMES: usize = 12;
+/// The frames of libraries between the failure and the application, innermost first. Intake removes this key.
+pub const LIBRARY_FRAMES: &str = "library_frames";
 
 #[derive(Debug, Clone)]
 pub struct Finding {
@@ -81,12 +84,26 @@ impl Finding {
             meta::SQL => (privacy::statement(text), LONGEST_LOCATION),
             meta::URL => (privacy::link(text), 500),
             meta::ENVIRONMENT => (cut(text, 64).replace(char::is_control, " "), 64),
+            // A version such as `shop@1.2.3.4` would be taken for an address.
+            meta::RELEASE | meta::SERVICE | meta::PROJECT => (cut(text, 200).replace(char::is_control, " "), 200),
             _ => (privacy::mask(text).replace(char::is_control, " "), 200),
         };
         if !text.trim().is_empty() {
             self.metadata.insert(key.into(), cut(text.trim(), most).into());
         }
         self
+    }
+
+    /// Makes an error outside production a finding of its own, so that a judgement of one says nothing of the other.
+    pub fn in_environment(mut self, environment: &str) -> Self {
+        self.metadata.remove(meta::ENVIRONMENT);
+        let mut finding = self.with(meta::ENVIRONMENT, environment);
+        let name =
+            environment_name(finding.metadata.get(meta::ENVIRONMENT).and_then(Value::as_str).unwrap_or_default());
+        if name != PRODUCTION {
+            finding.fingerprint = format!("{}@{name}", finding.fingerprint);
+        }
+        finding
     }
 
     pub fn line(mut self, line: Option<u64>) -> Self {
@@ -130,6 +147,10 @@ impl Finding {
         let name = self.scanned.as_ref().unwrap_or(&self.fingerprint);
         match self.at {
             _ if self.category == ACCEPTED => format!("{name}:accepted"),
+            // An old release that goes on failing must not hide the same error in a new one.
+            Some(at) if let Some(release) = self.metadata.get(meta::RELEASE).and_then(Value::as_str) => {
+                fingerprint(&format!("{name}:{}", at.strftime("%F")), &[release])
+            }
             Some(at) => format!("{name}:{}", at.strftime("%F")),
             None => name.clone(),
         }

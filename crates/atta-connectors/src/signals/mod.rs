@@ -8,6 +8,7 @@ mod documents;
 mod finding;
 mod format;
 mod found;
+pub mod otlp;
 mod privacy;
 mod report;
 mod sarif;
@@ -23,6 +24,7 @@ use atta_text::{NotText, TextReader, english};
 
 use self::coverage::{Coverage, go, lcov, xml};
 pub use self::datadog::{DatadogSettings, datadog};
+pub use self::finding::LIBRARY_FRAMES;
 pub use self::format::Format;
 use self::found::Found;
 pub use self::report::Report;

@@ -1,10 +1,12 @@
 //! The categories of signals, and their default strengths.
 
 use std::collections::BTreeMap;
+use std::sync::LazyLock;
 
+pub use atta_field::RUNTIME_ERROR;
 use atta_field::history::HISTORY;
+use atta_field::{Deposit, meta};
 
-pub const RUNTIME_ERROR: &str = "runtime_error";
 pub const SLOW_REQUEST: &str = "slow_request";
 pub const SLOW_QUERY: &str = "slow_query";
 pub const COST_SPIKE: &str = "cost_spike";
@@ -46,6 +48,18 @@ impl Strengths {
 
     pub fn get(&self, category: &str) -> Option<(f64, f64)> {
         self.0.get(category).copied()
+    }
+
+    /// Gives these strengths to a deposit that was made with the default ones. Returns `None` if its category is off.
+    pub fn apply(&self, deposit: Deposit) -> Option<Deposit> {
+        static USUAL: LazyLock<Strengths> = LazyLock::new(Strengths::default);
+        let category = deposit.text(meta::CATEGORY);
+        let ((usual, _), (strength, half_life_days)) = (USUAL.get(category)?, self.get(category)?);
+        (strength != 0.0).then_some(Deposit {
+            strength: deposit.strength * (strength / usual),
+            half_life_days,
+            ..deposit
+        })
     }
 
     pub fn categories(&self) -> impl Iterator<Item = &str> {

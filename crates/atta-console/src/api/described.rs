@@ -2,8 +2,10 @@
 
 use std::sync::Arc;
 
+use atta_text::{headline, suggest};
 use axum::extract::Query;
 use axum::extract::rejection::{JsonRejection, QueryRejection};
+use axum::http::{StatusCode, Uri};
 use axum::routing::{get, post};
 use axum::{Json, Router};
 use schemars::generate::SchemaSettings;
@@ -18,6 +20,54 @@ use crate::request::{Caller, Refusal, Reply};
 const ROOT: &str = "/api/v1";
 /// The outcome of a slow action is under this path.
 pub(crate) const PENDING: &str = "/api/v1/pending";
+
+/// These are about the whole colony, so they need no repository.
+const COLONY_WIDE: [&str; 2] = ["/repos", "/pause"];
+
+/// Returns a name such as `postRunsByIdAnswer`, from which a generated client names its method.
+fn operation_id(method: &str, path: &str) -> String {
+    let path = path.replace("{id}", "by/id");
+    let words = path.split(|c: char| !c.is_ascii_alphanumeric()).filter_map(|word| word.split_at_checked(1));
+    words.fold(method.to_owned(), |name, (first, rest)| name + &first.to_uppercase() + rest)
+}
+
+/// The query parameters that a route takes.
+#[derive(Clone)]
+struct Parameters {
+    names: Arc<[String]>,
+    needs_repo: bool,
+}
+
+impl Parameters {
+    fn new(path: &str, own: impl Iterator<Item = String>) -> Self {
+        Self { names: own.chain(["repo".to_owned()]).collect(), needs_repo: !COLONY_WIDE.contains(&path) }
+    }
+
+    /// A mistyped name is refused, because leaving it out could answer for, or act on, something else.
+    fn check(&self, caller: &Caller, uri: &Uri) -> Reply<()> {
+        let given = || url::form_urlencoded::parse(uri.query().unwrap_or_default().as_bytes()).map(|(name, _)| name);
+        let (message, hint) = match given().find(|name| !self.names.iter().any(|known| known == name)) {
+            Some(name) => {
+                let name = headline(&name, 60);
+                (say!("console.unknown_parameter", name), suggest(&name, self.names.iter().map(String::as_str)))
+            }
+            None if self.needs_repo && caller.app.host.repositories().len() > 1 && !given().any(|it| it == "repo") => {
+                (say!("console.needs_repository"), say!("console.no_such_repository_hint"))
+            }
+            None => return Ok(()),
+        };
+        Err(Refusal::new(StatusCode::BAD_REQUEST, message, &hint))
+    }
+}
+
+fn refuse_body(rejection: JsonRejection) -> Refusal {
+    match rejection.status() {
+        status @ StatusCode::PAYLOAD_TOO_LARGE => {
+            Refusal::new(status, say!("console.body_too_large", bytes = crate::MAX_BODY_BYTES), "")
+        }
+        status => Refusal::new(status, rejection.body_text(), &say!("console.bad_body_hint")),
+    }
+}
 
 pub(super) struct Api {
     router: Router<Arc<App>>,
@@ -40,7 +90,7 @@ impl Api {
         mut parameters: Vec<Value>,
     ) -> &mut Value {
         let text = json!({"type": "string"});
-        parameters.push(json!({"name": "repo", "in": "query", "schema": text, "description": "The repository, if the colony serves several. The default is the first."}));
+        parameters.push(json!({"name": "repo", "in": "query", "schema": text, "description": "The repository. It is needed if the colony serves several."}));
         parameters.extend(
             path.contains("{id}").then(|| json!({"name": "id", "in": "path", "required": true, "schema": text})),
         );
@@ -49,7 +99,7 @@ impl Api {
         let reply = |description: &str, schema: Value| json!({"description": description, "content": {"application/json": {"schema": schema}}});
         let responses = json!({"200": reply("The request succeeded.", self.schemas.subschema_for::<R>().to_value()), "default": reply("The request was refused or failed.", refusal)});
         parameters.push(json!({"name": "Prefer", "in": "header", "schema": text, "description": "With `wait=SECONDS`, a request that takes longer is answered with what it waits for."}));
-        self.paths[path][method] = json!({"summary": summary, "parameters": parameters, "responses": responses});
+        self.paths[path][method] = json!({"operationId": operation_id(method, path), "summary": summary, "parameters": parameters, "responses": responses});
         &mut self.paths[path][method]
     }
 
@@ -62,6 +112,7 @@ impl Api {
         let schema = Q::json_schema(&mut self.schemas).to_value();
         let required = |name: &String| schema["required"].as_array().is_some_and(|names| names.contains(&json!(name)));
         let fields = schema["properties"].as_object().into_iter().flatten();
+        let parameters = Parameters::new(path, fields.clone().map(|(name, _)| name.clone()));
         self.describe::<R>(
             "get",
             path,
@@ -70,7 +121,8 @@ impl Api {
                 .map(|(name, own)| json!({"name": name, "in": "query", "required": required(name), "schema": own}))
                 .collect(),
         );
-        let handler = move |caller: Caller, query: Result<Query<Q>, QueryRejection>| async move {
+        let handler = move |caller: Caller, uri: Uri, query: Result<Query<Q>, QueryRejection>| async move {
+            parameters.check(&caller, &uri)?;
             read(caller, query.map_err(|rejection| Refusal::new(rejection.status(), rejection.body_text(), ""))?.0)
                 .await
                 .map(Json)
@@ -90,16 +142,10 @@ impl Api {
         let described = self.describe::<R>("post", path, summary, vec![key]);
         described["requestBody"] = body;
         described["responses"]["202"] = json!({"description": "The action goes on. `waiting_for` says what it waits for, and a GET of the `Location` gives its outcome."});
-        let handler = move |caller: Caller, body: Result<Json<B>, JsonRejection>| async move {
-            act(
-                caller,
-                body.map_err(|rejection| {
-                    Refusal::new(rejection.status(), rejection.body_text(), &say!("console.bad_body_hint"))
-                })?
-                .0,
-            )
-            .await
-            .map(Json)
+        let parameters = Parameters::new(path, std::iter::empty());
+        let handler = move |caller: Caller, uri: Uri, body: Result<Json<B>, JsonRejection>| async move {
+            parameters.check(&caller, &uri)?;
+            act(caller, body.map_err(refuse_body)?.0).await.map(Json)
         };
         Self { router: self.router.route(&format!("{ROOT}{path}"), post(handler)), ..self }
     }

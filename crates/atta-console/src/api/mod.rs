@@ -2,6 +2,7 @@
 
 mod actions;
 mod described;
+mod repos;
 
 use std::sync::Arc;
 
@@ -25,6 +26,9 @@ const TRANSCRIPT_BYTES: usize = 256 << 10;
 
 pub(crate) fn routes() -> Router<Arc<App>> {
     Api::new()
+        .get("/repos", "The repositories that this console serves", repos::list)
+        .post("/repo/pause", "Stop one repository's new steps and outside writes", repos::pause)
+        .post("/repo/unpause", "End one repository's pause, and clear its stops", repos::unpause)
         .get("/inbox", "What waits for a person", read_inbox)
         .get("/runs", "List runs", |caller, filter: RunFilter| async move { reads::runs(&caller, &filter).await })
         .post("/runs", "Start a run", actions::start)

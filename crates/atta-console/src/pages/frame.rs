@@ -81,7 +81,7 @@ pub(super) async fn frame(caller: &Caller, section: &str, page: Page) -> Reply<M
             }
         }
         p #offline.banner hidden role="status" data-keep { (say!("page.atta_does_not_answer")) " " span {} }
-        @if let Some(pause) = atta_warden::stops::paused(&stops) { p #paused.banner role="status" { (parts::sentence(&pause.message)) } }
+        @if let Some(pause) = atta_warden::stops::paused_for(&stops, caller.repo()) { p #paused.banner role="status" { (parts::sentence(&pause.message)) } }
         @for stop in stops.stops.iter().filter(|stop| Reason::of(stop) == Reason::Config && stop.repo == caller.repo()) {
             p #broken.banner role="status" { (parts::sentence(&stop.message)) }
         }

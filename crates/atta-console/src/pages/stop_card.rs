@@ -12,7 +12,9 @@ use crate::request::Caller;
 /// A stop's own `lifts` is in English, and names commands for the terminal.
 fn when_it_clears(stop: &StopView) -> String {
     match stop.reason() {
-        Reason::Paused if stop.subject.is_some() => say!("page_colony.it_clears_when_engine"),
+        Reason::StateLost => say!("page_colony.it_clears_after_restore"),
+        Reason::Access => say!("page_colony.it_clears_when_credential"),
+        Reason::Paused if stop.subject.is_some() && stop.repo.is_none() => say!("page_colony.it_clears_when_engine"),
         Reason::Paused => say!("page_colony.it_lasts_until_person"),
         Reason::DayUsd | Reason::ColonyDayUsd | Reason::DaySteps => say!("page_colony.it_clears_at_midnight"),
         Reason::Failures => say!("page_colony.it_clears_hour_after"),

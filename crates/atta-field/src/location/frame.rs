@@ -35,6 +35,15 @@ impl Frame {
 }
 
 impl Tree {
+    /// Returns a deposit's stack. A frame that its service's folder settles has the repository's path.
+    pub fn stack_of(&self, deposit: &Deposit) -> Option<Vec<Frame>> {
+        let settle = |frame: Frame| match self.in_service(deposit.services(), &frame.path, frame.foreign) {
+            Some(path) => Frame { path, foreign: false, ..frame },
+            None => frame,
+        };
+        Some(Frame::stack_of(deposit)?.into_iter().map(settle).collect())
+    }
+
     /// Returns the frames that are files of the repository, under those files' names. Vendored code comes last.
     pub fn own_frames(&self, stack: &[Frame]) -> Vec<Frame> {
         let own = |frame: &Frame| match self.find_frame(&frame.path, frame.foreign) {

@@ -3,8 +3,10 @@
 mod endpoint;
 mod frame;
 mod layout;
+mod library;
 mod nature;
 mod path;
+mod service;
 mod sql;
 mod tree;
 

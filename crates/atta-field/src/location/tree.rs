@@ -22,7 +22,7 @@ pub enum Mapping {
 
 /// The file endings of languages whose stack traces name a module or a class.
 const MODULE_ENDINGS: [&str; 7] = [".py", "/__init__.py", ".java", ".kt", ".scala", ".groovy", ".cs"];
-const JVM_ENDINGS: [&str; 4] = [".java", ".kt", ".scala", ".groovy"];
+pub(super) const JVM_ENDINGS: [&str; 4] = [".java", ".kt", ".scala", ".groovy"];
 
 #[derive(Default)]
 pub struct Tree {
@@ -33,6 +33,8 @@ pub struct Tree {
     by_base_name: IndexMap<Box<str>, Vec<usize>, FxBuildHasher>,
     top_folders: BTreeSet<String>,
     changed: Vec<usize>,
+    /// The folder of each service, by its name in lower case.
+    pub(crate) folders: BTreeMap<String, String>,
 }
 
 impl Tree {
@@ -58,6 +60,16 @@ impl Tree {
         }
         tree.changed = files.changed.iter().filter_map(|path| tree.file(path)).collect();
         tree
+    }
+
+    pub fn with_services(self, settings: &crate::Settings) -> Self {
+        Self { folders: settings.services.clone(), ..self }
+    }
+
+    /// Lists the current files that end like `path`, each with the number of parts that it shares.
+    pub(super) fn files_sharing<'a>(&'a self, path: &'a Path) -> impl Iterator<Item = (&'a str, usize)> + 'a {
+        let current = self.sharing(path).filter(|(name, shared)| self.current[*name] == *name && *shared > 0);
+        current.map(|(name, shared)| (&*self.names[name], shared))
     }
 
     fn file(&self, name: &str) -> Option<usize> {

@@ -90,7 +90,7 @@ impl<'a> Evidence<'a> {
     /// Returns the places in the repository that the newest deposit names, the most telling one first.
     pub fn frames(&self, tree: &Tree) -> Vec<Frame> {
         let Some(deposit) = self.newest().filter(|it| matches!(&*it.scope, FILE | FUNCTION)) else { return Vec::new() };
-        if let Some(stack) = Frame::stack_of(deposit) {
+        if let Some(stack) = tree.stack_of(deposit) {
             return tree.own_frames(&stack);
         }
         let Code { file, function, mapping } = Code::find(tree, &deposit.scope, &deposit.location);

@@ -117,6 +117,7 @@ pub fn task(candidate: &Candidate, background: &Background) -> Task {
         evidence,
         returned: !candidate.overrules.is_empty(),
         held: background.held,
+        came_back: false,
         signals,
         context,
         loop_tracker: Some(background.loop_tracker.clone()),

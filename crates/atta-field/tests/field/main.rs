@@ -9,6 +9,7 @@ mod properties;
 mod reference;
 mod scans;
 mod scores;
+mod services;
 mod triage;
 mod tuning;
 

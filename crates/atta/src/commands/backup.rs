@@ -3,7 +3,8 @@ use std::io::BufWriter;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Result, ensure};
-use atta_bus::{Backup, Bus, Index};
+use atta_bus::{Backup, Bus, Index, Schedule};
+use atta_client::stops::has_lost_state;
 use atta_text::english;
 use atta_wire::Problem;
 use serde_json::json;
@@ -53,10 +54,15 @@ pub async fn backup(args: Args, global: &Global) -> Result<Exit> {
     let file = tempfile::NamedTempFile::new_in(path.parent().unwrap_or(&path))
         .map_err(|error| file_problem(&args.file, error))?;
     let save = async |bus: &Bus| {
+        // A schedule would otherwise replace the good backups with those of an empty broker.
+        let lost = atta_warden::stops::state_lost();
+        ensure!(!has_lost_state(bus).await?, Problem::new(lost.message, english!("cli.no_backup_of_loss")));
         bus.back_up(BufWriter::new(file.as_file())).await?;
         file.as_file().sync_all()?;
         file.persist(&path).map_err(|error| file_problem(&args.file, error.error))?;
         atta_sandbox::durable::sync(path.parent().unwrap_or(&path))?;
+        // A broker whose disk is full must still give a backup.
+        let _ = bus.move_time(&Schedule::backed_up(), |_| Some(atta_client::now())).await;
         report(bus, &args.file, "Saved", global).await
     };
     Place::here().await?.with_broker(save).await.map(|_| Exit::Done)
@@ -67,7 +73,10 @@ pub async fn restore(args: RestoreArgs, global: &Global) -> Result<Exit> {
         (Place::here().await?, Backup::open(File::open(&args.file).map_err(|error| file_problem(&args.file, error))?)?);
     let may_replace = async |bus: &Bus| {
         let in_use = || Problem::new(english!("cli.colony_not_empty"), english!("cli.colony_not_empty_hint"));
-        ensure!(args.force || bus.is_empty().await?, in_use());
+        // Observers go on while the state is lost, and their next passes make the same deposits again.
+        let has_only_deposits =
+            async { anyhow::Ok(has_lost_state(bus).await? && bus.log_heads(None, 0).await?.is_empty()) };
+        ensure!(args.force || bus.is_empty().await? || has_only_deposits.await?, in_use());
         Ok(())
     };
     let index = match &place.remote {

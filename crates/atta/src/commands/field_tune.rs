@@ -13,8 +13,8 @@ use crate::output::{print, print_json, safe};
 
 pub async fn run(client: &Client, global: &Global) -> Result<Exit> {
     let cases = atta_client::tuning::cases(&client.bus, &client.repo).await?;
-    let tuning = tune(&cases, &client.config()?.field.settings());
-    let diff = diff(&client.place.repository()?.config_text()?, &tuning.changes)?;
+    let tuning = tune(&cases, &client.settings().await?.field.settings());
+    let diff = diff(&client.settings_text().await?, &tuning.changes)?;
     if global.json {
         let mut json = json!(tuning);
         json["diff"] = json!(Some(diff).filter(|diff| !diff.is_empty()));

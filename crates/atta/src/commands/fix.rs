@@ -41,7 +41,8 @@ pub async fn run(args: Args, global: &Global) -> Result<Exit> {
     };
     let task =
         fix_task(&run, task).ok_or_else(|| refuse(&english!("cli.no_fix_plan"), &english!("cli.no_fix_plan_hint")))?;
-    let (started, release) = repo_client.draft(id, task, atta_client::ticket_flow(&client.config()?), "").await?;
+    let (started, release) =
+        repo_client.draft(id, task, atta_client::ticket_flow(&client.settings().await?), "").await?;
     if args.dry_run {
         return Ok(describe(started, global));
     }

@@ -38,7 +38,7 @@ fn folder_of(report: &Path, layout: &Layout) -> String {
 
 pub async fn run(args: Args, global: &Global) -> Result<Exit> {
     let client = Client::connect(global, Need::AnyWorker).await?;
-    let (config, secrets) = (client.config()?, &client.place.secrets()?);
+    let (config, secrets) = (client.settings().await?, &client.place.secrets()?);
     let (strengths, layout) = match client.place.repository() {
         Ok(repository) => (strengths(&config), &checkout_layout(&repository.origin).await?),
         Err(_) => (strengths(&config), Layout::UNKNOWN),

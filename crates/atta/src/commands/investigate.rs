@@ -4,7 +4,8 @@ use anyhow::Context;
 use anyhow::Result;
 use atta_bus::{Journal, RunKey, random_id};
 use atta_client::bug_report::{BugReport, MAX_ATTACHMENT_BYTES, investigations};
-use atta_client::observe::sentry_issue;
+use atta_client::errands::Errand;
+use atta_client::observe::{sentry_issue, sentry_of};
 use atta_flow::features::investigation::FLOW;
 use atta_flow::run::Run;
 use atta_text::english;
@@ -52,21 +53,28 @@ pub async fn run(args: Args, global: &Global) -> Result<Exit> {
         _ => None,
     };
     let by_source = is_url || filed.is_some();
-    let read =
-        match if is_url { sentry_issue(client.place.repository().ok(), &config, &args.report).await? } else { typed } {
-            _ if let Some(read) = filed => read,
-            Some(text) => report_from_text(&client, &args, &text).await?,
-            None if args.attach.is_empty() => {
-                repo_client.read_task(query::Kind::BugReport(args.report.clone())).await?
-            }
-            None => {
-                return Err(atta_wire::Problem::new(
-                    english!("cli.ticket_has_attachments"),
-                    english!("cli.ticket_has_attachments_hint"),
-                )
-                .into());
-            }
-        };
+    let text = match is_url {
+        false => typed,
+        true if client.is_elsewhere() || sentry_of(&config, &args.report).is_none() => {
+            let is_sentry = !args.attach.is_empty() && client.place.remote.is_some();
+            let errand = Errand::SentryIssue { url: args.report.clone() };
+            // Without attachments, the edge reads any kind of report.
+            if is_sentry { errand.send(&repo_client).await? } else { None }
+        }
+        true => sentry_issue(client.place.repository().ok(), &config, &args.report).await?,
+    };
+    let read = match text {
+        _ if let Some(read) = filed => read,
+        Some(text) => report_from_text(&client, &args, &text).await?,
+        None if args.attach.is_empty() => repo_client.read_task(query::Kind::BugReport(args.report.clone())).await?,
+        None => {
+            return Err(atta_wire::Problem::new(
+                english!("cli.ticket_has_attachments"),
+                english!("cli.ticket_has_attachments_hint"),
+            )
+            .into());
+        }
+    };
     let mut task = read.task.unwrap_or_default();
     let case = task.bug_report_mut().context("the edge did not read it as a bug report")?;
     case.dry_run = args.dry_run;

@@ -8,6 +8,7 @@ mod cancel;
 mod completions;
 mod console;
 mod cost;
+mod deploy;
 mod deposit;
 mod diff;
 mod doctor;
@@ -16,6 +17,7 @@ mod eval;
 mod field;
 mod field_tune;
 mod fix;
+mod forget;
 mod gc;
 mod ingest;
 mod init;
@@ -119,6 +121,8 @@ enum Command {
     Observe(observe::Args),
     /// Judge the hottest locations, and file an issue for each that needs one
     Integrate(integrate::Args),
+    /// Record that a release now runs, so that atta knows when a fix has reached production
+    Deploy(deploy::Args),
     /// Run actors in the foreground
     Serve(serve::Args),
     /// Show the colony's supervisor tree, queues and stops
@@ -127,10 +131,12 @@ enum Command {
     Console(console::Args),
     /// Serve editors and coding assistants over MCP, on standard input and output
     Mcp,
-    /// Stop all new steps and outside writes in the colony
+    /// Stop all new steps and outside writes, in the colony or in one repository
     Pause(pause::Args),
     /// End a `pause`, and clear the stops that wait for a person
-    Unpause,
+    Unpause(pause::UnpauseArgs),
+    /// End the runs and stops of a repository that is no longer served
+    Forget(forget::Args),
     /// Try a release on a share of the runs
     #[command(subcommand)]
     Canary(canary::Command),
@@ -189,7 +195,9 @@ impl Cli {
             Command::Serve(args) => serve::run(args).await,
             Command::Status => status::run(global).await,
             Command::Pause(args) => pause::pause(args, global).await,
-            Command::Unpause => pause::unpause(global).await,
+            Command::Unpause(args) => pause::unpause(args, global).await,
+            Command::Forget(args) => forget::run(args, global).await,
+            Command::Deploy(args) => deploy::run(args, global).await,
             Command::Canary(command) => canary::run(command, global).await,
             Command::Eval(command) => eval::run(command, global).await,
             Command::Backup(args) => backup::backup(args, global).await,

@@ -1,4 +1,5 @@
 use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr};
+use std::os::unix::process::CommandExt;
 use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
@@ -7,7 +8,7 @@ use atta_bus::{Address, BrokerTooOld, Bus};
 use atta_client::sign_in::Signer;
 use atta_client::{DEFAULT_POOL, Repository};
 use atta_colony::{Group, Process, Settings};
-use atta_config::{CONFIG_FILE, Config, read_config};
+use atta_config::{CONFIG_FILE, colony_config, read_config};
 use atta_text::{is_name, suggest};
 use atta_wire::{CANARY_TRACK, Problem, STABLE_TRACK};
 use backon::{ConstantBuilder, Retryable};
@@ -118,7 +119,7 @@ pub async fn run(args: Args) -> Result<Exit> {
     let _telemetry = atta_colony::telemetry::start()?;
     let (mut terminate, mut interrupt) = (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
     let place = Place::here().await?;
-    let settings = settings(&args, &place).await?;
+    let settings = settings(&args, &place).await.map_err(|error| naming_file(error, &args))?;
     let (bus, membership) = match &place.remote {
         Some(address) => tokio::select! {
             bus = connect(address, &settings) => (bus?, None),
@@ -167,7 +168,23 @@ pub async fn run(args: Args) -> Result<Exit> {
     if let Some(membership) = membership {
         membership.leave().await?;
     }
+    if worker.must_restart() {
+        tracing::info!("starting again, because the broker has another state");
+        let mut arguments = std::env::args_os();
+        let name = arguments.next().unwrap_or_default();
+        return Err(std::process::Command::new(std::env::current_exe()?).arg0(name).args(arguments).exec().into());
+    }
     served.map(|()| Exit::Done)
+}
+
+/// A mistake in the settings is reported under the name that their file really has.
+fn naming_file(error: anyhow::Error, args: &Args) -> anyhow::Error {
+    match (error.downcast_ref::<Problem>(), &args.config) {
+        (Some(problem), Some(file)) if problem.file == CONFIG_FILE => {
+            Problem { file: file.display().to_string(), ..problem.clone() }.into()
+        }
+        _ => error,
+    }
 }
 
 async fn settings(args: &Args, place: &Place) -> Result<Settings> {
@@ -190,7 +207,7 @@ async fn settings(args: &Args, place: &Place) -> Result<Settings> {
     };
     let own = place.repository.as_ref().ok().map(|repository| repository.with_config_file(file.clone()));
     let text = own.as_ref().map_or_else(|| read_config(&file), Repository::config_text);
-    let config = match text.and_then(|text| Config::from_text(&text)) {
+    let config = match text.and_then(|text| colony_config(&text)) {
         // A later mistake must not block runs that have pinned their settings. The edge reports the mistake.
         Err(_) if args.background.is_some() => own.and_then(|own| own.last_valid_config()).unwrap_or_default(),
         config => config?,
@@ -213,6 +230,7 @@ async fn settings(args: &Args, place: &Place) -> Result<Settings> {
     Ok(Settings {
         slots: args.slots.map(Into::into),
         groups,
+        broker_url: place.remote.as_ref().map(|address| address.url.clone()),
         pool,
         track: args.track.clone(),
         home: place.home.clone(),

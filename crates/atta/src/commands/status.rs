@@ -32,6 +32,9 @@ pub async fn run(global: &Global) -> Result<Exit> {
         return Ok(Exit::Done);
     };
     let (bus, repo) = (Bus::connect(&address).await?, repo_name(&place, global).ok());
+    if global.repo.is_some() && place.remote.is_some() {
+        atta_client::repos::check_known(&bus, &repo_name(&place, global)?, true).await?;
+    }
     let saved = place.saved(&bus);
     let (workers, index) = tokio::try_join!(bus.workers(), saved.index(None))?;
     let (status, pid) = (
@@ -92,6 +95,7 @@ fn describe(status: &Status) -> String {
         parts.push(english!(
             "status.stop",
             scope = stop.scope,
+            repo = stop.repo.as_ref().filter(|repo| *repo != subject),
             subject,
             reason = stop.reason,
             message = stop.message,

@@ -56,7 +56,7 @@ struct Session {
 
 pub async fn run(args: Args, global: &Global) -> Result<Exit> {
     let client = Client::connect(global, Need::OwnWorker).await?;
-    let (config, tickets) = (client.config()?, TicketLoop::new(Sender::Operator));
+    let (config, tickets) = (client.settings().await?, TicketLoop::new(Sender::Operator));
     let session = Session {
         args,
         client,

@@ -147,6 +147,7 @@ async fn poll_all(
     let is_due = |key: &RunKey, run: &Followed| !run.is_dormant() || chosen.contains(key);
     if followed.values().any(|run| run.has_pull) {
         let listed = list_open_pulls(connections).await;
+        listed.as_ref().err().into_iter().for_each(|error| context.doubt_access(error));
         poll.refusal = listed.as_ref().err().filter(|error| is_permanent(error)).map(ToString::to_string);
         poll.open = listed.inspect_err(|error| tracing::warn!("the pull requests could not be listed: {error:#}")).ok();
     }

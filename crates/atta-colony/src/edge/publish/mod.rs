@@ -48,6 +48,7 @@ impl Perform for RepoContext {
         let stopped = || Ok(attempt::failure(FailureKind::Interrupted, english!("worker.write_stopped")));
         let outcome = unless_stopped(&attempt.stop, work).await.unwrap_or_else(stopped);
         let report = outcome
+            .inspect_err(|error| self.doubt_access(error))
             .or_else(|error| to_failure(&error, order).map(|failure| report(Body::Failure(failure))).ok_or(error))?;
         Ok(Report { deliveries: progress.deliveries, pull: progress.pull, ..report })
     }

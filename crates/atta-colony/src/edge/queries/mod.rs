@@ -21,7 +21,8 @@ use backon::Retryable;
 use super::context::RepoContext;
 use super::errors::{Outlook, is_permanent, outlook};
 use super::stopping::unless_stopped;
-use super::{investigation, learning, live_config, tickets, triage};
+use super::{access, investigation, learning, live_config, tickets, triage};
+use crate::telemetry::for_repo;
 
 /// A person waits for the answer, so only a rate limit that ends within this time is waited for.
 const MAX_RATE_LIMIT_WAIT: Duration = Duration::from_secs(3 * 60);
@@ -36,7 +37,8 @@ pub(super) async fn answer_queries(context: Arc<RepoContext>, scope: Scope) -> R
         let respond = async move {
             activity::allow(atta_bus::QUERY_TIMEOUT);
             let answered = Box::pin(async { answer_with_retries(&context, &own_scope, call.query().await?).await });
-            let answered = unless_stopped(&own_scope.stop, answered).await;
+            let answered = unless_stopped(&own_scope.stop, for_repo(&context.repository.name, answered)).await;
+            answered.iter().filter_map(|answer| answer.as_ref().err()).for_each(|error| context.doubt_access(error));
             let result = to_result(answered.unwrap_or_else(|| Err(anyhow!(english!("worker.write_stopped")))));
             context.process.touch();
             call.answer(&result).await
@@ -82,7 +84,7 @@ async fn answer(context: &RepoContext, scope: &Scope, query: Option<Query>) -> R
         }
         Query::Claim(claim) => return tickets::claims::claim(context, claim).await.map(|()| None),
         Query::TicketText(url) => Answer::Ticket(tickets::read::text_only(&*context.connections()?, &url).await?),
-        Query::BugReport(url) => Answer::Ticket(investigation::read(bus, &*context.connections()?, &url).await?),
+        Query::BugReport(url) => Answer::Ticket(investigation::read_any(context, &url).await?),
         Query::Gather(query) => Answer::Ticket(learning::gather(context, query).await?),
         Query::Enact(proposal) => Answer::Start(learning::offer(context, &*context.connections()?, &proposal).await?),
         Query::Survey(query) => Answer::Surveyed(file_list::list_files(context, scope, query).await?),
@@ -92,6 +94,8 @@ async fn answer(context: &RepoContext, scope: &Scope, query: Option<Query>) -> R
             Answer::Work(tickets::list::list(bus, repo, &*context.connections()?).await?)
         }
         Query::Integrate(query) => Answer::Integrated(triage::pass(context, query).await?),
+        Query::Settings(_) => Answer::Settings(context.connections()?.text.clone()),
+        Query::CheckAccess(_) => return access::check(context).await.map(|()| None),
         Query::Refresh(_) => return live_config::refresh(context).await.map(|()| None),
     }))
 }

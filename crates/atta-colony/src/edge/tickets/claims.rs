@@ -78,6 +78,10 @@ pub(in crate::edge) async fn claim(context: &RepoContext, wanted: atta_wire::Cla
     let (connections, run) = (context.connections()?, RunId::from(&wanted.run));
     let (tracker, ticket) = (connections.tracker()?, wanted.ticket.unwrap_or_default());
     let refusal = |holder: &Mark| taken(holder, &ticket.url, &wanted.flow);
+    if context.process.has_lost_state().await? {
+        let stop = atta_warden::stops::state_lost();
+        bail!(Problem::new(english!("stop.raised", message = stop.message, lifts = stop.lifts), ""));
+    }
     // Two starts in this colony ask for the same run, and must not post its claim twice.
     let _lock = context.process.exclusive(format!("claim {run}")).await;
     let known = read_marks(tracker, &ticket.id).await?;

@@ -32,7 +32,8 @@ impl Surroundings {
             let repo = format!("{}/{}", forge.url.trim_end_matches('/'), forge.repo);
             Links { file: format!("{repo}/{file}/{pushed}/"), commit: format!("{repo}/{commit}/") }
         });
-        Ok(Self { tree: Tree::new(context.repository.origin.base_files(&base).await?), base, links })
+        let tree = Tree::new(context.repository.origin.base_files(&base).await?);
+        Ok(Self { tree: tree.with_services(&connections.config.field_settings()), base, links })
     }
 }
 

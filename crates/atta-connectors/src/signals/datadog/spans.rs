@@ -110,6 +110,7 @@ impl Signal {
                 let finding = Finding::new(WORKER, category, fingerprint, scope, &location)
                     .with(meta::TITLE, &format!("{title}: {location}"))
                     .with(meta::DETAIL, &format!("{detail} on {date}"))
+                    .with(meta::SERVICE, &settings.service)
                     .with(meta::ENVIRONMENT, environment);
                 findings.push(finding.at(Some(midnight(day))));
             }

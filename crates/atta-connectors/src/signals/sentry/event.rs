@@ -8,7 +8,7 @@ use super::fields::{WORKER, category, message, of_issue, time};
 use super::stack::{self, Frame};
 use crate::cut;
 use crate::json::Lenient;
-use crate::signals::finding::{Event, Finding, endpoint, fingerprint};
+use crate::signals::finding::{Event, Finding, LIBRARY_FRAMES, endpoint, fingerprint};
 use crate::signals::privacy;
 
 const FRAMES_SHOWN: usize = 8;
@@ -26,9 +26,21 @@ pub fn read(event: &Value) -> Result<Option<Finding>, String> {
     let user = ["id", "email", "username", "ip_address"].into_iter().find_map(|key| event["user"][key].some());
     let id = event["event_id"].some().or_else(|| event["eventID"].some()).unwrap_or_else(|| event.to_string());
     let occurrence = Event { id, user };
-    Ok(Some(Finding { event: Some(occurrence), ..describe(event, category).at(at.transpose()?) }))
+    let finding = describe(event, category).in_environment(environment(event)).at(at.transpose()?);
+    Ok(Some(Finding { event: Some(occurrence), ..finding }))
 }
 
+pub fn environment(event: &Value) -> &str {
+    tag(event, "environment")
+}
+
+/// A webhook has the project's name only in the event's address.
+fn project(event: &Value) -> Option<String> {
+    let in_url = event["url"].text().split_once("/api/0/projects/").and_then(|(_, rest)| rest.split('/').nth(1));
+    in_url.map(str::to_owned).or_else(|| event["project"].some()).or_else(|| event["projectID"].some())
+}
+
+/// The caller adds the environment.
 pub fn describe(event: &Value, category: &'static str) -> Finding {
     let exceptions = values(part(event, "exception"));
     let frames = frames(event, exceptions);
@@ -64,9 +76,16 @@ pub fn describe(event: &Value, category: &'static str) -> Finding {
         .with(meta::TITLE, title.lines().next().unwrap_or(&english!("signal.event_without_message")))
         .with(meta::DETAIL, &detail.join("\n"))
         .with(meta::URL, event["web_url"].text())
-        .with(meta::ENVIRONMENT, tag(event, "environment"))
+        .with(meta::SERVICE, tag(event, "service"))
+        .with(meta::PROJECT, &project(event).unwrap_or_default())
+        .with(meta::RELEASE, event["release"]["version"].as_str().unwrap_or_else(|| tag(event, "release")))
+        .with(meta::HOST, tag(event, "server_name"))
         .set(meta::GROWS, true);
     let Some(best) = best else { return finding };
+    let finding = match stack::of_libraries(&frames) {
+        frames if frames.is_empty() => finding,
+        frames => finding.set(LIBRARY_FRAMES, serde_json::json!(frames)),
+    };
     finding
         .line(best.line)
         .set(meta::STACK, stack::for_the_field(&frames))
@@ -164,6 +183,8 @@ fn grouped(event: &Value, exceptions: &[Value], ranked: &[&Frame]) -> String {
             privacy::mask(text).split_whitespace().filter(constant).collect::<Vec<_>>().join(" ")
         }));
     }
+    // Two services can have the same file and function.
+    parts.extend(project(event).or_else(|| Some(tag(event, "service").to_owned()).filter(|name| !name.is_empty())));
     fingerprint("sentry", &parts.iter().map(String::as_str).collect::<Vec<_>>())
 }
 

@@ -53,7 +53,7 @@ pub struct Issue<'a> {
 }
 
 pub fn read(json: &Value, status: &str) -> Result<Vec<Finding>, String> {
-    Ok(Issue::new(json, status)?.map(|issue| issue.findings(&issue.describe(None))).unwrap_or_default())
+    Ok(Issue::new(json, status)?.map(|issue| issue.findings(&issue.describe(None), "")).unwrap_or_default())
 }
 
 impl<'a> Issue<'a> {
@@ -88,6 +88,17 @@ impl<'a> Issue<'a> {
             days.pop_first();
         }
         Ok(Some(Self { json, id, archived, category, days, events, figures }))
+    }
+
+    /// Takes out the events of the same issue in one environment. What remains came from the other environments.
+    pub fn leave_out(&mut self, part: &Issue) {
+        for day in part.days.keys() {
+            let (all, theirs) = (self.events.get(day).copied(), part.events.get(day).copied());
+            match all.zip(theirs).map_or(0, |(all, theirs)| all.saturating_sub(theirs)) {
+                0 => drop(self.days.remove(day)),
+                rest => drop(self.events.insert(*day, rest)),
+            }
+        }
     }
 
     fn trend(&self, on: i64) -> Option<Trend> {
@@ -128,7 +139,7 @@ impl<'a> Issue<'a> {
         if let Some(latest) = latest {
             let finding = event::describe(latest, self.category);
             let location = if finding.scope == "fingerprint" { fingerprint.clone() } else { finding.location.clone() };
-            return Finding { fingerprint, location, ..finding };
+            return Finding { fingerprint, location, ..finding }.at(time(&latest["dateCreated"]));
         }
         let (frame, route) = (Frame::new(&self.json["metadata"]), endpoint("", self.json["culprit"].text()));
         let (scope, location) = match (&frame, &route) {
@@ -144,13 +155,23 @@ impl<'a> Issue<'a> {
         finding.set(meta::STACK, stack::for_the_field(&[frame])).with(meta::ENDPOINT, &route.unwrap_or_default())
     }
 
-    pub fn findings(&self, described: &Finding) -> Vec<Finding> {
-        let finding =
-            Finding { category: self.category, ..described.clone() }.with(meta::URL, self.json["permalink"].text());
+    pub fn findings(&self, described: &Finding, environment: &str) -> Vec<Finding> {
+        let finding = Finding { category: self.category, ..described.clone() }
+            .with(meta::URL, self.json["permalink"].text())
+            .with(meta::PROJECT, self.json["project"]["slug"].text())
+            .in_environment(environment);
         if self.archived {
             let finding = finding.at(self.days.values().next_back().copied());
             return vec![finding.accepted(&english!("signal.archived"), &english!("signal.archived_until"))];
         }
-        self.days.iter().map(|(day, at)| self.on_day(finding.clone().at(Some(*at)), *day)).collect()
+        let on_day = |(on, at): (&i64, &Timestamp)| {
+            let mut finding = self.on_day(finding.clone().at(Some(*at)), *on);
+            // The latest event says nothing of the release or the machine on other days.
+            if described.at.map(day) != Some(*on) {
+                finding.metadata.retain(|key, _| ![meta::RELEASE, meta::HOST].contains(&key.as_str()));
+            }
+            finding
+        };
+        self.days.iter().map(on_day).collect()
     }
 }

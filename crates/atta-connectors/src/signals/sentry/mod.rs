@@ -9,6 +9,7 @@ mod stack;
 use atta_text::english;
 use serde_json::Value;
 
+pub(super) use self::event::describe;
 pub use self::poll::{SentryIssue, SentrySettings, sentry, sentry_issue};
 use super::finding::Finding;
 use crate::json::Lenient;

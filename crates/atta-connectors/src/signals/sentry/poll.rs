@@ -26,6 +26,8 @@ const MOST_PAGES: usize = 20;
 const MOST_EVENTS: usize = 200;
 /// One broken event must not block the others, but a broken server must not be asked for all of them.
 const MOST_FAILURES: usize = 3;
+/// Each environment costs a list. The errors of further ones count without an environment.
+const MOST_ENVIRONMENTS: usize = 10;
 
 #[derive(Clone)]
 pub struct SentrySettings {
@@ -71,14 +73,11 @@ fn connect(settings: SentrySettings, throttle: Arc<dyn Throttle>) -> Result<Sent
     }
     let repeated =
         |name, values: &[String]| values.iter().map(|value| format!("&{name}={}", encode(value))).collect::<String>();
-    let environments = repeated("environment", &environments);
     let issues = format!("/api/0/organizations/{}/issues/", encode(organization.trim()));
     let query = query.unwrap_or_default();
     let list = |query: &str, projects: &[String]| {
         let (query, projects) = (encode(query.trim()), repeated("project", projects));
-        format!(
-            "{issues}?query={query}&statsPeriod=14d&groupStatsPeriod=14d&sort=date&limit=100{projects}{environments}"
-        )
+        format!("{issues}?query={query}&statsPeriod=14d&groupStatsPeriod=14d&sort=date&limit=100{projects}")
     };
     let is_id = |project: &String| project.parse::<i64>().is_ok();
     let alone = |project: &String| match is_id(project) {
@@ -90,7 +89,7 @@ fn connect(settings: SentrySettings, throttle: Arc<dyn Throttle>) -> Result<Sent
         list: list(&query, &projects),
         without_slugs: if projects.iter().all(is_id) { Vec::new() } else { projects.iter().map(alone).collect() },
         issues,
-        environments: environments.replacen('&', "?", 1),
+        environments,
         known: Mutex::default(),
     })
 }
@@ -101,58 +100,138 @@ struct Sentry {
     list: String,
     /// The same list, for a server that takes only ids as `project`. Looking the ids up would need another scope.
     without_slugs: Vec<String>,
-    environments: String,
-    known: Mutex<HashMap<String, Known>>,
+    environments: Vec<String>,
+    /// By the issue's id and the environment that was asked for.
+    known: Mutex<HashMap<(String, String), Known>>,
 }
 
+#[derive(Clone)]
 struct Known {
     days: BTreeSet<i64>,
     described: Finding,
+    /// The latest event's.
+    environment: String,
 }
 
 #[async_trait]
 impl Source for Sentry {
     async fn check(&self) -> Result<()> {
-        self.list(&mut Vec::new()).await.map(drop)
+        self.list(self.environments.first().map_or("", String::as_str), &mut Vec::new()).await.map(drop)
     }
 
+    /// An issue's counts mix all environments, so each environment gets a list of its own.
     async fn observe(&self, context: &Context<'_>) -> Result<Observed> {
         let mut known = self.known.lock().await;
-        let (mut notes, mut findings, mut listed) = (Vec::new(), Vec::new(), HashSet::new());
-        let (mut fetched, mut waiting, mut failures) = (0, 0, Vec::new());
-        for mut json in self.list(&mut notes).await? {
-            context.secrets.mask_json(&mut json);
-            let issue = Issue::new(&json, json["status"].text());
-            let issue = issue.inspect_err(|cause| notes.push(english!("signal.issue_left_out", cause)));
-            let Ok(Some(issue)) = issue else { continue };
-            listed.insert(issue.id.clone());
-            let seen = |known: &Known| issue.archived || issue.days.keys().all(|day| known.days.contains(day));
-            if !known.get(&issue.id).is_some_and(seen) {
-                let stopped = failures.len() >= MOST_FAILURES || matches!(failures.last(), Some(Error::Limited { .. }));
-                // Only the first deposit with an id counts, so none is made until the stack is known.
-                if stopped || fetched >= MOST_EVENTS {
-                    waiting += 1;
-                    continue;
-                }
-                fetched += 1;
-                let latest = format!("{}{}/events/latest/{}", self.issues, encode(&issue.id), self.environments);
-                match self.http.get(&latest).await.found() {
-                    Ok(mut event) => {
-                        event.iter_mut().for_each(|event| context.secrets.mask_json(event));
-                        let described = issue.describe(event.as_ref().filter(|event| event.is_object()));
-                        known.insert(issue.id.clone(), Known { days: issue.days.keys().copied().collect(), described });
-                    }
-                    Err(error @ Error::Credential(_)) => return Err(error),
-                    Err(error) => {
-                        failures.push(error);
-                        waiting += 1;
-                        continue;
-                    }
+        let mut pass = Pass::new(self, context, &mut known);
+        let is_open = self.environments.is_empty();
+        let all = if is_open { pass.list("").await? } else { Vec::new() };
+        let mut mixed = pass.described(&all, "").await?;
+        let seen = BTreeSet::from_iter(mixed.iter().map(|(_, known)| known.environment.clone()));
+        let seen = seen.into_iter().filter(|name| !name.is_empty()).take(MOST_ENVIRONMENTS);
+        let mut findings = Vec::new();
+        for environment in self.environments.iter().cloned().chain(seen.collect::<Vec<_>>()) {
+            let listed = pass.list(&environment).await?;
+            let ids: HashMap<String, usize> = mixed.iter().map(|(issue, _)| issue.id.clone()).zip(0..).collect();
+            for part in listed.iter().filter_map(|json| Issue::new(json, json["status"].text()).ok().flatten()) {
+                if let Some(at) = ids.get(&part.id) {
+                    mixed[*at].0.leave_out(&part);
                 }
             }
-            findings.extend(issue.findings(&known[&issue.id].described));
+            for (issue, known) in pass.described(&listed, &environment).await? {
+                findings.extend(issue.findings(&known.described, &environment));
+            }
         }
-        known.retain(|id, _| listed.contains(id));
+        for (issue, known) in mixed.into_iter().filter(|(issue, _)| !issue.days.is_empty()) {
+            // The latest event's release runs in that event's environment.
+            let at = known.described.at.filter(|_| known.environment.is_empty());
+            findings.extend(issue.findings(&known.described.at(at), ""));
+        }
+        pass.end(findings)
+    }
+}
+
+struct Pass<'a> {
+    sentry: &'a Sentry,
+    context: &'a Context<'a>,
+    known: &'a mut HashMap<(String, String), Known>,
+    listed: HashSet<(String, String)>,
+    notes: Vec<String>,
+    fetched: usize,
+    waiting: usize,
+    failures: Vec<Error>,
+}
+
+impl<'a> Pass<'a> {
+    fn new(sentry: &'a Sentry, context: &'a Context<'a>, known: &'a mut HashMap<(String, String), Known>) -> Self {
+        let (listed, notes, failures) = Default::default();
+        Self { sentry, context, known, listed, notes, fetched: 0, waiting: 0, failures }
+    }
+
+    async fn list(&mut self, environment: &str) -> Result<Vec<Value>> {
+        let mut listed = match self.sentry.list(environment, &mut self.notes).await {
+            // Sentry knows an environment only after its first event. That must not hide the other environments.
+            Err(Error::NotFound(_)) if !environment.is_empty() && self.sentry.environments.len() != 1 => {
+                self.sentry.list("", &mut Vec::new()).await?;
+                self.notes.push(english!("signal.unknown_environment", environment));
+                Vec::new()
+            }
+            listed => listed?,
+        };
+        listed.iter_mut().for_each(|json| self.context.secrets.mask_json(json));
+        Ok(listed)
+    }
+
+    /// Only the first deposit with an id counts, so this leaves out the issues whose stack is not known yet.
+    async fn described<'j>(&mut self, listed: &'j [Value], environment: &str) -> Result<Vec<(Issue<'j>, Known)>> {
+        let mut described = Vec::new();
+        for json in listed {
+            let issue = Issue::new(json, json["status"].text());
+            let issue = issue.inspect_err(|cause| self.notes.push(english!("signal.issue_left_out", cause)));
+            let Ok(Some(issue)) = issue else { continue };
+            match self.latest(&issue, environment).await? {
+                Some(known) => described.push((issue, known)),
+                None => self.waiting += 1,
+            }
+        }
+        Ok(described)
+    }
+
+    async fn latest(&mut self, issue: &Issue<'_>, environment: &str) -> Result<Option<Known>> {
+        let key = (issue.id.clone(), environment.to_owned());
+        self.listed.insert(key.clone());
+        let is_current = |known: &&Known| issue.archived || issue.days.keys().all(|day| known.days.contains(day));
+        let of_all = self.known.get(&(issue.id.clone(), String::new())).filter(|it| it.environment == environment);
+        if let Some(known) = self.known.get(&key).into_iter().chain(of_all).find(is_current) {
+            return Ok(Some(known.clone()));
+        }
+        let is_limited = matches!(self.failures.last(), Some(Error::Limited { .. }));
+        if is_limited || self.failures.len() >= MOST_FAILURES || self.fetched >= MOST_EVENTS {
+            return Ok(None);
+        }
+        self.fetched += 1;
+        let path = format!("{}{}/events/latest/{}", self.sentry.issues, encode(&issue.id), only('?', environment));
+        let mut event: Option<Value> = match self.sentry.http.get(&path).await.found() {
+            Ok(event) => event,
+            Err(error @ Error::Credential(_)) => return Err(error),
+            Err(error) => {
+                self.failures.push(error);
+                return Ok(None);
+            }
+        };
+        event.iter_mut().for_each(|event| self.context.secrets.mask_json(event));
+        let event = event.as_ref().filter(|event| event.is_object());
+        let known = Known {
+            days: issue.days.keys().copied().collect(),
+            described: issue.describe(event),
+            environment: event.map_or("", event::environment).to_owned(),
+        };
+        self.known.insert(key, known.clone());
+        Ok(Some(known))
+    }
+
+    fn end(self, findings: Vec<Finding>) -> Result<Observed> {
+        let Self { context, known, listed, mut notes, waiting, mut failures, .. } = self;
+        known.retain(|key, _| listed.contains(key));
         match failures.pop() {
             Some(error) if findings.is_empty() => return Err(error),
             Some(error) => notes.push(english!("signal.issues_left_because", waiting, error)),
@@ -163,15 +242,21 @@ impl Source for Sentry {
     }
 }
 
+/// Returns the parameter that selects an environment, after `joint`.
+fn only(joint: char, environment: &str) -> String {
+    if environment.is_empty() { String::new() } else { format!("{joint}environment={}", encode(environment)) }
+}
+
 impl Sentry {
-    async fn list(&self, notes: &mut Vec<String>) -> Result<Vec<Value>> {
-        match self.pages(&self.list, notes).await {
+    async fn list(&self, environment: &str, notes: &mut Vec<String>) -> Result<Vec<Value>> {
+        let environment = only('&', environment);
+        match self.pages(&format!("{}{environment}", self.list), notes).await {
             Err(Error::Refused(_)) if !self.without_slugs.is_empty() => {}
             listed => return listed,
         }
         let mut all = Vec::new();
         for list in &self.without_slugs {
-            all.extend(self.pages(list, notes).await?);
+            all.extend(self.pages(&format!("{list}{environment}"), notes).await?);
         }
         Ok(all)
     }

@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 
 use crate::cut;
 use crate::json::Lenient;
-use crate::signals::finding::LONGEST_LOCATION;
+use crate::signals::finding::{LONGEST_LOCATION, MOST_FRAMES};
 
 const LIBRARY_FOLDERS: [&str; 10] = [
     "site-packages/",
@@ -110,6 +110,20 @@ pub fn best_first(frames: &[Frame]) -> Vec<&Frame> {
     let mut ranked: Vec<_> = frames.iter().collect();
     ranked.sort_by_key(|frame| frame.distance);
     ranked
+}
+
+/// Returns the frames between the failure and the application's own code, one for each file.
+pub fn of_libraries(frames: &[Frame]) -> Vec<atta_field::Frame> {
+    let is_class = |frame: &Frame| frame.path.ends_with(".java") || frame.path.ends_with(".kt");
+    let inner = frames.iter().take_while(|frame| frame.library || (is_class(frame) && !frame.is_vouched_for()));
+    let mut seen = HashSet::new();
+    let written = inner.filter(|frame| seen.insert(&frame.path)).take(MOST_FRAMES).map(|frame| atta_field::Frame {
+        path: frame.path.clone(),
+        function: frame.function.replace(char::is_control, " "),
+        line: frame.line,
+        foreign: false,
+    });
+    written.collect()
 }
 
 /// Returns the innermost frame of each file that could be the repository's, for the field to choose from.

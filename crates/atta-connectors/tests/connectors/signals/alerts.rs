@@ -9,7 +9,7 @@ fn the_samples_are_read() {
     assert_eq!(found[0].at, time("2018-03-07T11:33:21.873077559Z"));
     assert_eq!(field(&found[0], "detail"), "[ip] reported high memory usage with 23.28%.");
     let many = sample("alertmanager/legacy-many-alerts.json", Format::Alertmanager).unwrap();
-    assert_eq!((many.len(), many.iter().filter(|one| one.strength == 2.0).count()), (11, 3));
+    assert_eq!((many.len(), many.iter().all(|one| one.strength == 1.2)), (11, true));
 }
 
 #[test]
@@ -20,11 +20,14 @@ fn replicas_count_once_and_a_resolved_alert_not_at_all() {
     let alerts = [
         alert("firing", slow("a")),
         alert("firing", slow("b")),
+        alert("firing", json!({ "alertname": "Watchdog" })),
+        alert("firing", json!({ "alertname": "AttaPaused" })),
+        alert("firing", json!({ "alertname": "Pulse", "severity": "none" })),
         alert("resolved", json!({ "alertname": "Gone" })),
         alert("firing", json!({ "alertname": "Bad", "severity": "critical", "file": "pay.py", "route": "/pay?a=1" })),
     ];
     let found = of_json(&json!({ "status": "firing", "alerts": alerts }), Format::Alertmanager);
-    assert_eq!(brief(&found), ["alert endpoint POST /cart", "runtime_error file pay.py"]);
+    assert_eq!(brief(&found), ["alert endpoint POST /cart", "alert file pay.py"]);
     assert_eq!(field(&found[1], "endpoint"), "/pay");
     assert_eq!(refusal(r#"{"alerts": [{"labels": {}}]}"#), "alert 1: `startsAt` is not a time");
 }

@@ -3,6 +3,7 @@ mod coverage;
 pub mod datadog;
 mod harm;
 mod landing;
+mod otlp;
 mod polling;
 mod sarif;
 mod sentry;

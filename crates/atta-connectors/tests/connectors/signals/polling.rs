@@ -6,11 +6,15 @@ use serde_json::json;
 use super::*;
 
 fn source(server: &Sentry) -> Arc<dyn Source> {
+    source_in(server, &["production"])
+}
+
+fn source_in(server: &Sentry, environments: &[&str]) -> Arc<dyn Source> {
     let settings = SentrySettings {
         url: server.url(),
         organization: Sentry::ORGANIZATION.into(),
         projects: vec![Sentry::PROJECT.into()],
-        environments: vec!["production".into()],
+        environments: environments.iter().map(ToString::to_string).collect(),
         query: None,
         token: Sentry::TOKEN.into(),
     };
@@ -82,4 +86,21 @@ async fn a_server_that_takes_no_slugs_gets_the_project_in_the_query() {
     server.refuse_slugs();
     assert_eq!(observe(&source(&server), NOW).await.unwrap().deposits.len(), 1);
     assert_eq!(server.received()[1].parameter("query").unwrap(), "project:shop");
+}
+
+#[tokio::test]
+async fn the_latest_event_s_environment_does_not_label_the_others() {
+    let server = Sentry::start();
+    let id = add(&server);
+    for on in ["18T09", "19T09"] {
+        server.recur(&id, time(&format!("2026-03-{on}:00:00Z")));
+    }
+    server.recur_in(&id, "staging", time("2026-03-19T12:00:00Z"));
+    for environments in [&[][..], &["staging", "production"]] {
+        let found = observe(&source_in(&server, environments), NOW).await.unwrap().deposits;
+        let days = ["1001@staging:2026-03-19", "1001:2026-03-17", "1001:2026-03-18", "1001:2026-03-19"];
+        assert_eq!(ids(&found), days.map(|day| format!("sentry:{day}")));
+        assert_eq!(found.iter().filter(|one| field(one, "environment") == "staging").count(), 1);
+        assert!(found.iter().all(|one| one.metadata["events"] == 1 && field(one, "project") == "shop"));
+    }
 }

@@ -1,5 +1,6 @@
 mod baseline;
 mod examination;
+mod served;
 mod services;
 mod team;
 
@@ -150,7 +151,7 @@ async fn probe(agent: &Agent, config: &Config, repository: &Repository) -> Resul
 pub async fn run(args: Args, global: &Global) -> Result<Exit> {
     let (place, mut exam) = (Place::here().await?, Examination::default());
     exam.test("git", atta_git::check_version().await, String::clone);
-    let is_elsewhere = place.remote.is_some() && global.repo.is_some() && place.repository().is_err();
+    let is_elsewhere = place.remote.is_some() && place.repository().is_err();
     let describe = |repository: &&Repository| repository.origin.root().display().to_string();
     let repository = if is_elsewhere { None } else { exam.test("repository", place.repository(), describe) };
     let config = repository.and_then(|repository| repository.config().ok());
@@ -162,6 +163,7 @@ pub async fn run(args: Args, global: &Global) -> Result<Exit> {
             exam.test("broker", Bus::connect(address).await, |bus| format!("nats-server {}", bus.server_version()))
         {
             exam.remote(&bus).await;
+            exam.served_repositories(&bus, global.repo.as_deref()).await;
         }
     } else {
         let program = find_program(&place.home).and_then(|program| {

@@ -1,0 +1,45 @@
+//! Lists the repositories, and pauses one of them.
+
+use atta_client::status::Status;
+use atta_client::stops::{self, StopView};
+use atta_warden::stops::paused_for;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use crate::reads::{self, NoInput};
+use crate::request::{Caller, Reply};
+
+#[derive(Serialize, JsonSchema)]
+pub(super) struct Repo {
+    name: String,
+    /// Is true if it, or the whole colony, is paused.
+    paused: bool,
+    /// Holds its own stops, without the colony's.
+    stops: Vec<StopView>,
+}
+
+pub(super) async fn list(caller: Caller, _: NoInput) -> Reply<Vec<Repo>> {
+    let known = caller.bus().stops().await?;
+    let describe = |name: String| Repo {
+        paused: paused_for(&known, &name).is_some(),
+        stops: known.stops.iter().filter(|stop| stop.repo == name).cloned().map(StopView::from).collect(),
+        name,
+    };
+    Ok(caller.app.host.repositories().iter().map(|repository| describe(repository.name.to_string())).collect())
+}
+
+#[derive(Default, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields, default)]
+pub(super) struct PauseOne {
+    reason: String,
+}
+
+pub(super) async fn pause(caller: Caller, PauseOne { reason }: PauseOne) -> Reply<Status> {
+    stops::pause_only(caller.bus(), caller.repo(), &caller.person.name, &reason).await?;
+    reads::status(&caller).await
+}
+
+pub(super) async fn unpause(caller: Caller, _: NoInput) -> Reply<Status> {
+    stops::unpause_only(caller.bus(), caller.repo(), &caller.person.name).await?;
+    reads::status(&caller).await
+}
