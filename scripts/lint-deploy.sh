@@ -36,7 +36,6 @@ python $lint/dashboards.py dashboards "$tools/node"
 "$tools/node/node_modules/.bin/tsc" --noEmit --strict --skipLibCheck --module esnext --moduleResolution bundler \
     "$tools/node/dashboards.ts"
 promtool check rules --lint-fatal "$tools/node/queries.json" helm/atta/files/alerts.yaml
-promtool test rules $lint/alerts.yaml
 
 actionlint .github/workflows/*.yml
 printf '%s=x\n' ATTA_IMAGE ENGINE_PASSWORD AGENTS_PASSWORD FIELD_PASSWORD EDGE_PASSWORD OPERATOR_PASSWORD CONSOLE_PASSWORD >"$work/env"

@@ -60,7 +60,8 @@ jobs:
       - name: Publish the chart
         run: |
           version=${GITHUB_REF_NAME#v}
-          sh scripts/chart.sh "ghcr.io/${GITHUB_REPOSITORY,,}:$version" "$version" dist
+          sh scripts/chart.sh "ghcr.io/${GITHUB_REPOSITORY,,}:$version" "$version" dist \
+            "$GITHUB_SERVER_URL/$GITHUB_REPOSITORY/blob/v$version/docs/runbook.md"
           helm push "dist/atta-$version.tgz" "oci://ghcr.io/${GITHUB_REPOSITORY_OWNER,,}/charts"
       - name: Publish the release
         working-directory: dist

@@ -78,6 +78,18 @@ broker:
     limits: {memory: 2Gi}
   pod: {}
 
+# A CronJob saves the colony's state on a volume. The claim stays when the release is uninstalled.
+backup:
+  enabled: true
+  schedule: "17 2 * * *"
+  keep: 7
+  storage: 20Gi
+  storageClass: ""
+  # A claim to use instead of the one that the chart creates.
+  existingClaim: ""
+  # The alert AttaBackupOld fires when the last backup is older.
+  maxAgeHours: 26
+
 externalBroker:
   url: ""
   auth: password
@@ -114,5 +126,7 @@ monitoring:
   labels: {}
   # The size of the broker's volume, for its alert, if that is not broker.storage.
   brokerStorage: ""
+  # Where people can read docs/runbook.md. Each alert links to its entry there. A released chart has its own address here.
+  runbookUrl: docs/runbook.md
   # Creates a ConfigMap for Grafana's sidecar.
   dashboards: false

@@ -96,6 +96,9 @@ class Colony:
             self.operator["ATTA_NATS_CA"] = str(authority)
 
     def upgrade(self, *flags: str) -> None:
+        # The cluster has no provisioner, so a claim for backups would take a broker's volume. Older charts have none.
+        if (self.chart / "templates/backup.yaml").exists():
+            flags = (*flags, "--set=backup.enabled=false")
         self.helm(
             "upgrade", "atta", str(self.chart), "--values=-", "--timeout=3m", *flags, text=json.dumps(self.values)
         )

@@ -86,7 +86,7 @@ securityContext:
 {{- end }}
 {{- end -}}
 
-{{/* Returns the spec of a pod that runs the file `script`, or else atta, with `args`, as the operator. It is scheduled like the engine. */}}
+{{/* Returns the spec of a pod that runs the file `script`, or else atta, with `args`, as the operator. It is scheduled like the engine, and has any `claim` at /backups. */}}
 {{- define "atta.operatorPod" -}}
 {{- $as := dict "root" .root "user" "operator" -}}
 {{ include "atta.pod" (dict "root" .root "pod" .root.Values.engine.pod) }}
@@ -105,8 +105,14 @@ containers:
     volumeMounts:
       {{- include "atta.mounts" $as | nindent 6 }}
       - {name: config, mountPath: /etc/atta}
+      {{- if .claim }}
+      - {name: backups, mountPath: /backups}
+      {{- end }}
 volumes:
   {{- include "atta.volumes" $as | nindent 2 }}
+  {{- with .claim }}
+  - {name: backups, persistentVolumeClaim: {claimName: {{ quote . }}}}
+  {{- end }}
   {{- range (.root.Values.engine.pod | default dict).volumes }}
   - {{ toJson . }}
   {{- end }}

@@ -12,4 +12,4 @@ data:
   canary-{{ . }}.toml: {{ include "atta.canaryConfig" (dict "name" . "values" $.Values) | toJson }}
   {{- end }}
   {{- end }}
-  {{- (.Files.Glob "files/{canary,test}.sh").AsConfig | nindent 2 }}
+  {{- (.Files.Glob "files/{backup,canary,test}.sh").AsConfig | nindent 2 }}

@@ -7,7 +7,7 @@
 {{- $before := dict "Values" $values "Release" .Release "Chart" .Chart }}
 {{- /* With the time for handing back, this stays within Helm's default timeout of five minutes. */}}
 {{- $seconds := min .Values.drainSeconds 180 }}
-{{- $args := list "--repo" (keys .Values.repos | sortAlpha | first) "pause" "--reason=helm upgrade" (printf "--for-upgrade=%d" $seconds) }}
+{{- $args := list "pause" "--reason=helm upgrade" (printf "--for-upgrade=%d" $seconds) }}
 # Workers that are cut off from the broker could not hand their steps back, so this job ends the steps first.
 apiVersion: batch/v1
 kind: Job

@@ -42,7 +42,7 @@ spec:
   {{- $units := dict "" "1" "k" "1e3" "M" "1e6" "G" "1e9" "T" "1e12" "P" "1e15" "Ki" "2^10" "Mi" "2^20" "Gi" "2^30" "Ti" "2^40" "Pi" "2^50" }}
   {{- $unit := regexFind "[A-Za-z]*$" $volume }}
   {{- $bytes := printf "(%s * %s)" (trimSuffix $unit $volume) (required "the broker's storage must be a size such as 20Gi" (get $units $unit)) }}
-  {{- $rules := .Files.Get "files/alerts.yaml" | replace "job=\"atta\"" (include "atta.series" .) | replace "(20 * 2^30)" $bytes | fromYaml }}
+  {{- $rules := .Files.Get "files/alerts.yaml" | replace "job=\"atta\"" (include "atta.series" .) | replace "(20 * 2^30)" $bytes | replace "26 * 3600" (printf "%d * 3600" (int ((.Values.backup).maxAgeHours | default 26))) | replace "docs/runbook.md#" (printf "%s#" (.Values.monitoring.runbookUrl | default "docs/runbook.md")) | fromYaml }}
   groups:
     {{- range $rules.groups }}
     {{- range .rules }}{{ $_ := set .labels "namespace" $.Release.Namespace }}{{ $_ := set .labels "colony" $name }}{{ end }}

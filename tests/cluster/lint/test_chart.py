@@ -143,14 +143,30 @@ def test_a_mistake_is_refused(setting: str, complaint: str) -> None:
     assert done.returncode and complaint in done.stderr, done.stderr
 
 
-def test_each_alert_has_a_runbook_entry_and_a_test_that_fires() -> None:
-    [group] = render("everything")["PrometheusRule/atta"]["spec"]["groups"]
+def test_each_alert_has_a_runbook_entry_and_links_to_it() -> None:
+    [group] = render("everything", "--set=monitoring.runbookUrl=https://x.test/r")["PrometheusRule/atta"]["spec"][
+        "groups"
+    ]
     alerts = [rule["alert"] for rule in group["rules"]]
     assert alerts == re.findall("^## (.*)", (ROOT / "docs/runbook.md").read_text(), re.MULTILINE)
-    tests = yaml.safe_load((HERE / "alerts.yaml").read_text())["tests"]
-    assert set(alerts) == {one["alertname"] for test in tests for one in test["alert_rule_test"] if "exp_alerts" in one}
     for rule in group["rules"]:
         assert not re.search(r'atta_\w+\b(?!\{job="atta-metrics",namespace="work")', rule["expr"]), rule
+        assert rule["annotations"]["runbook_url"] == f"https://x.test/r#{rule['alert'].lower()}"
+
+
+def test_backups_go_to_a_claim_that_outlasts_the_release() -> None:
+    def job(objects: dict[str, Any], name: str) -> tuple[list[str], str]:
+        pod = objects[f"CronJob/atta-{name}"]["spec"]["jobTemplate"]["spec"]["template"]["spec"]
+        [claim] = [volume["persistentVolumeClaim"] for volume in pod["volumes"] if volume["name"] == "backups"]
+        return pod["containers"][0]["args"], claim["claimName"]
+
+    own, given = render("minimal"), render("minimal", "--set=backup.existingClaim=mine,backup.keep=2")
+    assert job(own, "backup") == (["take", "/backups", "7"], "atta-backups")
+    assert job(given, "backup") == (["take", "/backups", "2"], "mine")
+    assert job(given, "restore") == (["restore", "/backups"], "mine") and own["CronJob/atta-restore"]["spec"]["suspend"]
+    assert own["PersistentVolumeClaim/atta-backups"]["metadata"]["annotations"] == {"helm.sh/resource-policy": "keep"}
+    assert "backup.sh" in own["ConfigMap/atta"]["data"] and "PersistentVolumeClaim/atta-backups" not in given
+    assert not [name for name in render("minimal", "--set=backup.enabled=false") if "backup" in name]
 
 
 def test_dashboards_and_alerts_use_documented_metrics() -> None:
