@@ -7,6 +7,7 @@ mod backup;
 mod briefs;
 mod canary;
 mod candidates;
+mod causes;
 mod checkouts;
 mod checks;
 mod ci;

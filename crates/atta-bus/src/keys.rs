@@ -39,6 +39,11 @@ impl Schedule {
         Self(format!("time.integrator.{repo}"))
     }
 
+    /// Holds the last time at which atta's comment on a joined issue was replaced by a new one.
+    pub fn evidence(repo: &RepoName, url: &str) -> Self {
+        Self(format!("time.evidence.{repo}.{:.16}", atta_wire::digest(url)))
+    }
+
     /// Holds the last time at which a pass of the observer was started or still running.
     pub fn observer(repo: &RepoName, track: &str, name: &str) -> Self {
         Self(format!("time.observer.{repo}.{track}.{name}"))

@@ -21,9 +21,10 @@ pub async fn read(bus: &Bus, repo: &RepoName, number: usize) -> Result<Option<Ru
     Ok(journal.run)
 }
 
-/// Returns the latest run for the issue that a triage run filed.
+/// Returns the latest run for the issue that a triage run filed or joined.
 pub async fn fix_of(bus: &Bus, triage_run: &Run) -> Result<Option<Run>> {
-    let Some(issue) = triage::filed(triage_run) else { return Ok(None) };
+    let is_pull = triage::joined(triage_run).is_some_and(|joined| joined.is_pull);
+    let Some(issue) = triage::followed(triage_run).filter(|_| !is_pull) else { return Ok(None) };
     let latest = bus.runs_of_ticket(&triage_run.header.repo, &issue.id).await?.0;
     // Another tracker's ticket may have the same number.
     Ok(latest.filter(|run| run.task().ticket().is_some_and(|ticket| ticket.url == issue.url)))

@@ -39,6 +39,15 @@ impl Deposit {
         [meta::SERVICE, meta::PROJECT].into_iter().map(|key| self.text(key).trim()).filter(|name| !name.is_empty())
     }
 
+    /// Returns the fingerprint of the deposit's finding. Without one of its own, that is its source and its category.
+    pub fn finding(&self) -> String {
+        match (self.text(meta::FINGERPRINT), self.text(meta::CATEGORY)) {
+            ("", "") => self.worker.clone(),
+            ("", category) => format!("{}:{category}", self.worker),
+            (fingerprint, _) => fingerprint.to_owned(),
+        }
+    }
+
     /// Returns a text of the metadata, or an empty one.
     pub fn text(&self, key: &str) -> &str {
         self.metadata.get(key).and_then(Value::as_str).unwrap_or_default()
@@ -65,6 +74,8 @@ pub mod meta {
     pub const FRAMES: &str = "frames";
     /// An error's [frames](crate::Frame), innermost first. They decide its file, in place of `location`.
     pub const STACK: &str = "stack";
+    /// The commit that the source blames for the finding.
+    pub const COMMIT: &str = "commit";
     /// The rule of a static tool.
     pub const RULE: &str = "rule";
     /// Names the series of reports that the deposit belongs to. A later deposit with the same id replaces it.

@@ -114,6 +114,31 @@ impl Comments<'_> {
         Ok(())
     }
 
+    /// Gives one of atta's comments a new key and a new text. Returns false if the tracker cannot do that.
+    pub async fn rewrite(&self, posted: &PostedComment, key: &str, body: &str) -> Result<bool> {
+        Ok(match *self {
+            Self::Pull(forge, number) => {
+                forge.edit_comment(Topic::Pull(number), &posted.id, &mark(key, body)).await.map(|()| true)?
+            }
+            Self::Ticket(tracker, id) => {
+                tracker.rewrite_note(id, (&posted.id, posted.key.as_deref().unwrap_or_default()), key, body).await?
+            }
+        })
+    }
+
+    /// Removes one of atta's comments. Returns false if the tracker cannot do that.
+    pub async fn remove(&self, posted: &PostedComment) -> Result<bool> {
+        let removed = match *self {
+            Self::Pull(forge, number) => forge.delete_comment(Topic::Pull(number), &posted.id).await.map(|()| true),
+            Self::Ticket(tracker, id) => tracker.remove_note(id, &posted.id).await,
+        };
+        match removed {
+            // Another worker removed it first.
+            Err(Error::NotFound(_)) => Ok(true),
+            removed => Ok(removed?),
+        }
+    }
+
     /// Removes duplicates of atta's comments. A request from a worker that timed out can arrive after the retry has
     /// looked for it.
     pub async fn remove_duplicates(&self) -> Result<()> {
@@ -121,15 +146,7 @@ impl Comments<'_> {
         for posted in
             self.read().await?.iter().filter(|posted| posted.key.as_ref().is_some_and(|key| !seen.insert(key.clone())))
         {
-            let removed = match *self {
-                Self::Pull(forge, number) => forge.delete_comment(Topic::Pull(number), &posted.id).await,
-                Self::Ticket(tracker, id) => tracker.remove_note(id, &posted.id).await.map(drop),
-            };
-            match removed {
-                // Another worker removed it first.
-                Err(Error::NotFound(_)) => {}
-                removed => removed?,
-            }
+            self.remove(posted).await?;
         }
         Ok(())
     }

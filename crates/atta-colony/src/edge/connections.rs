@@ -109,6 +109,11 @@ impl Connections {
         }
     }
 
+    /// Lists the trackers in which the integrator files issues, each once.
+    pub(super) fn issue_trackers(&self) -> Vec<&dyn Tracker> {
+        self.issue_tracker.iter().chain([&self.tracker]).filter_map(|tracker| tracker.as_deref().ok()).collect()
+    }
+
     /// Finds the tracker that a ticket's URL belongs to, and the ticket's id there.
     pub(super) fn tracker_of(&self, url: &str) -> Result<Option<(&dyn Tracker, String)>, Problem> {
         let trackers: Vec<_> =

@@ -30,6 +30,8 @@ pub(crate) struct RepoContext {
     pub applied_config: tokio::sync::Mutex<AppliedConfig>,
     /// Holds the triage runs that have ended and cannot change, by number, so that later passes need not read them.
     pub settled_triage: Mutex<HashMap<usize, TriageRecord>>,
+    /// The key that the comment on each joined issue had when it was last read or written, by the issue's URL.
+    pub evidence_keys: Mutex<HashMap<String, String>>,
 }
 
 /// The polls that the forge's webhooks have asked for, and that have not begun.
@@ -78,6 +80,7 @@ impl RepoContext {
             remote_base: Arc::default(),
             applied_config: Default::default(),
             settled_triage: Mutex::default(),
+            evidence_keys: Mutex::default(),
         })
     }
 

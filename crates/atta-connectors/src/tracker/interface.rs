@@ -68,6 +68,11 @@ pub trait Tracker: Send + Sync {
     async fn side_effects(&self, _id: &str, _key: &str, _file: &str) -> Result<Vec<String>> {
         Ok(Vec::new())
     }
+    /// Gives one of atta's own notes a new key and a new text, in its place. `old` is the note's id and its key.
+    /// Returns false if the tracker cannot do that.
+    async fn rewrite_note(&self, _id: &str, _old: (&str, &str), _key: &str, _markdown: &str) -> Result<bool> {
+        Ok(false)
+    }
     /// Removes one of atta's own notes. Returns false if the tracker cannot remove notes.
     async fn remove_note(&self, id: &str, note: &str) -> Result<bool>;
     /// Returns true if this author's notes may answer questions and give slash commands.

@@ -90,7 +90,7 @@ pub(super) async fn page(caller: Arc<Caller>, Tab { tab, file }: Tab) -> Reply<P
 
 /// Shows the chain from the deposits through the issue and its runs to the pull request, as far as it exists.
 async fn chain(caller: &Caller, run: &Run) -> Reply<Markup> {
-    let issue = atta_flow::features::triage::filed(run).or(run.ticket()).map_or("", |ticket| &ticket.url);
+    let issue = atta_flow::features::triage::followed(run).or(run.ticket()).map_or("", |ticket| &ticket.url);
     let index = caller.app.host.index().await?;
     let runs = index.of(caller.repo());
     let judged = runs.iter().find(|(id, one)| {

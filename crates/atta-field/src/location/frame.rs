@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::nature::is_vendored;
-use super::{Mapping, Tree};
+use super::{Code, Mapping, Tree};
 use crate::limits::STACK_FRAMES;
 use crate::{Deposit, meta};
 
@@ -27,6 +27,10 @@ impl Frame {
         stack.truncate(STACK_FRAMES);
         // A script may have used the key for something else.
         stack.iter().all(|frame| !frame.path.is_empty()).then_some(stack)
+    }
+
+    pub(crate) fn at(code: &Code) -> Self {
+        Self { path: code.file.clone(), function: code.function.clone().unwrap_or_default(), ..Self::default() }
     }
 
     pub fn location(&self) -> String {

@@ -22,6 +22,8 @@ pub const FILE: &str = "file";
 pub const FUNCTION: &str = "function";
 pub const ENDPOINT: &str = "endpoint";
 pub const SQL: &str = "sql";
+pub const FOLDER: &str = "folder";
+pub const FINGERPRINT: &str = "fingerprint";
 
 /// A file, and perhaps a function in it.
 pub(crate) struct Code {
@@ -62,4 +64,25 @@ pub(crate) fn normalize(scope: &str, location: &str) -> String {
         SQL => sql(location),
         _ => location.to_owned(),
     }
+}
+
+/// Returns the words in lower case that tell an endpoint or a query from others: its route's fixed parts, or its tables.
+pub fn words_of(scope: &str, location: &str) -> Vec<String> {
+    let name = normalize(scope, location).to_lowercase();
+    let is_telling = |word: &&str| word.len() > 2 && !["api", "{id}"].contains(word);
+    let words = match scope {
+        ENDPOINT => Vec::from_iter(name.split('/').skip(1)),
+        SQL => {
+            let words = Vec::from_iter(name.split([' ', ',', '(', ')']));
+            let named = words.windows(2).filter(|pair| ["from", "join", "into", "update"].contains(&pair[0]));
+            named.filter_map(|pair| pair[1].rsplit('.').next()).collect()
+        }
+        _ => Vec::new(),
+    };
+    words.into_iter().filter(is_telling).take(8).map(str::to_owned).collect()
+}
+
+/// Lists the folders that hold a file, the innermost first.
+pub fn folders_of(file: &str) -> impl Iterator<Item = &str> {
+    file.rmatch_indices('/').map(|(end, _)| &file[..end])
 }

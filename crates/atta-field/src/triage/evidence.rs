@@ -63,12 +63,7 @@ pub fn likely_commits(suspects: &[Suspect], first: Timestamp, links: Option<&Lin
 impl<'a> Evidence<'a> {
     pub fn new(finding: &'a Finding, deposits: &'a [Deposit]) -> Self {
         let own = deposits.iter().filter(|deposit| deposit.strength > 0.0 && deposit.worker == finding.worker);
-        let fits = |deposit: &&Deposit| match deposit.text(meta::FINGERPRINT) {
-            "" if deposit.text(meta::CATEGORY).is_empty() => finding.fingerprint == finding.worker,
-            "" => finding.fingerprint == format!("{}:{}", finding.worker, deposit.text(meta::CATEGORY)),
-            fingerprint => fingerprint == finding.fingerprint,
-        };
-        Self { finding, deposits: own.filter(fits).collect() }
+        Self { finding, deposits: own.filter(|deposit| deposit.finding() == finding.fingerprint).collect() }
     }
 
     pub fn newest(&self) -> Option<&'a Deposit> {
@@ -77,6 +72,15 @@ impl<'a> Evidence<'a> {
 
     pub fn text(&self, key: &str) -> &'a str {
         self.newest().map_or("", |deposit| deposit.text(key))
+    }
+
+    pub fn has_stack(&self) -> bool {
+        self.newest().is_some_and(|deposit| deposit.metadata.contains_key(meta::STACK))
+    }
+
+    /// A static tool's titles are the same for unrelated findings, while an error's title says what happened.
+    pub fn is_error(&self) -> bool {
+        self.text(meta::RULE).is_empty() && self.text(meta::SCAN).is_empty()
     }
 
     pub fn title(&self) -> &'a str {

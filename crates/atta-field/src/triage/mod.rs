@@ -4,10 +4,14 @@ mod choose;
 mod evidence;
 mod outcome;
 mod refusal;
+mod search;
 mod task;
+mod ties;
 
-pub use choose::{Caps, PastTriage, Skip, TriageState, choose};
+pub use choose::{Awaited, Caps, Judged, PastTriage, Skip, TriageState, choose, held};
 pub use evidence::{Links, first_event, likely_commits};
 pub use outcome::{Ending, Fix, Outcome, Resolution, TriageRun, WORKER as INTEGRATOR, outcome, outcome_deposits};
 pub use refusal::{WORKER as PERSON, holds, not_now, set_aside_until, undo_not_now};
-pub use task::{Background, cited, new_error, task};
+pub use search::search_terms;
+pub use task::{Background, cited, new_error, summaries, task};
+pub use ties::{CandidateTies, MOST_RELATED, Ties, add_related, related};

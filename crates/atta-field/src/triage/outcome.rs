@@ -54,10 +54,11 @@ pub struct TriageRun {
     pub id: String,
     pub state: State,
     pub created_at: i64,
-    pub subject: HotLocation,
+    /// The run's own location, and then those that it has taken in. Each has the findings that the outcome is about.
+    pub places: Vec<HotLocation>,
     /// The integrator's reasoning, if it decided that the code should stay as it is.
     pub accepted: Option<String>,
-    /// The URL of the issue that the run filed.
+    /// The URL of the issue that the run filed or joined.
     pub issue: Option<String>,
 }
 
@@ -106,7 +107,13 @@ pub fn outcome(run: &TriageRun, ending: Option<Ending>, fix: Option<&Fix>) -> Op
 
 /// Returns a deposit for each finding that the run judged. `refusal` is the strength and half-life of a refusal.
 pub fn outcome_deposits(run: &TriageRun, outcome: &Outcome, refusal: (f64, f64), now: Timestamp) -> Vec<Deposit> {
-    let (subject, fixed) = (&run.subject, outcome.resolution == Resolution::Fixed);
+    (0..run.places.len()).flat_map(|place| deposits_at(run, place, outcome, refusal, now)).collect()
+}
+
+fn deposits_at(run: &TriageRun, place: usize, outcome: &Outcome, refusal: (f64, f64), now: Timestamp) -> Vec<Deposit> {
+    let (subject, fixed) = (&run.places[place], outcome.resolution == Resolution::Fixed);
+    // One finding can be at several of the places, and each of its deposits needs an id of its own.
+    let suffix = if place == 0 { String::new() } else { format!(":{place}") };
     let cited = super::cited(subject).unwrap_or_default();
     // A refusal is dated at the start of the run, so it does not cover signals that came later.
     let at =
@@ -133,7 +140,7 @@ pub fn outcome_deposits(run: &TriageRun, outcome: &Outcome, refusal: (f64, f64),
             metadata.extend(part.and_then(|part| Some((key.to_owned(), part.metadata.get(key)?.clone()))));
         }
         let (scope, location) = part.map_or((&subject.scope, &subject.location), |part| (&part.scope, &part.location));
-        let id = format!("{}:{}:{:.16}", run.id, outcome.resolution.word(), atta_wire::digest(finding));
+        let id = format!("{}:{}:{:.16}{suffix}", run.id, outcome.resolution.word(), atta_wire::digest(finding));
         Deposit {
             scope: scope.clone(),
             location: location.clone(),

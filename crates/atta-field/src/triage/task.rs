@@ -11,7 +11,7 @@ use super::choose::digest_of;
 use super::evidence::{Evidence, Links, code};
 use crate::location::FILE;
 use crate::weights::{FileWeight, PathWeights};
-use crate::{Candidate, Deposit, Frame, Mapping, Settings, Tree, meta};
+use crate::{Candidate, Deposit, Finding, Frame, Mapping, Settings, Tree, meta};
 
 const SHOWN: usize = 12;
 const OPEN_ISSUES: usize = 100;
@@ -19,7 +19,7 @@ const OPEN_ISSUES: usize = 100;
 pub struct Background<'a> {
     /// The location's deposits, newest first.
     pub deposits: &'a [Deposit],
-    /// The title and the URL of each open issue.
+    /// The title and the URL of each of atta's own open issues.
     pub open_issues: &'a [(String, String)],
     pub tree: &'a Tree,
     pub settings: &'a Settings,
@@ -32,14 +32,23 @@ pub struct Background<'a> {
     pub held: bool,
 }
 
-fn shown<'a>(candidate: &'a Candidate, deposits: &'a [Deposit]) -> Vec<Evidence<'a>> {
+pub(super) fn shown<'a>(candidate: &'a Candidate, deposits: &'a [Deposit]) -> Vec<Evidence<'a>> {
     candidate.findings.iter().take(SHOWN).map(|finding| Evidence::new(finding, deposits)).collect()
 }
 
 /// Returns the repository's frames and the first event of the candidate's strongest error.
 pub fn new_error(candidate: &Candidate, deposits: &[Deposit], tree: &Tree) -> Option<(Vec<Frame>, Timestamp)> {
-    let has_stack = |evidence: &&Evidence| evidence.newest().is_some_and(|it| it.metadata.contains_key(meta::STACK));
-    shown(candidate, deposits).iter().find(has_stack).map(|evidence| (evidence.frames(tree), evidence.since()))
+    shown(candidate, deposits).iter().find(|it| it.has_stack()).map(|it| (it.frames(tree), it.since()))
+}
+
+/// Returns a line of Markdown for each of the strongest findings.
+pub fn summaries(
+    findings: &[Finding],
+    deposits: &[Deposit],
+    (tree, links): (&Tree, Option<&Links>),
+    language: Language,
+) -> Vec<String> {
+    findings.iter().take(SHOWN).map(|finding| Evidence::new(finding, deposits).summary(tree, links, language)).collect()
 }
 
 fn signal(evidence: &Evidence, file: FileWeight, background: &Background) -> CitedSignal {
@@ -58,6 +67,7 @@ fn signal(evidence: &Evidence, file: FileWeight, background: &Background) -> Cit
         minor: finding.minor,
         summary: evidence.summary(background.tree, background.links, Language::named(background.language)),
         detail: evidence.detail(background.tree),
+        is_tied: false,
     }
 }
 
@@ -122,6 +132,7 @@ pub fn task(candidate: &Candidate, background: &Background) -> Task {
         context,
         loop_tracker: Some(background.loop_tracker.clone()),
         people_tracker: Some(background.people_tracker.clone()),
+        ..HotLocation::default()
     }));
     task
 }

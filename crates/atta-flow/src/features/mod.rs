@@ -155,7 +155,7 @@ pub(crate) fn pending_writes(run: &Run, plan: &RunPlan) -> PendingWrites {
         Kind::Comment(comment) if comment.place() == CommentPlace::Ticket => !run.items.ticket_closed,
         Kind::Move(_) | Kind::Filing(_) | Kind::Issue(_) => !run.items.ticket_closed,
         Kind::Description(_) | Kind::Comment(_) | Kind::Reply(_) | Kind::Undraft(_) | Kind::Rerun(_) => stage.has_pull,
-        Kind::Posting(_) | Kind::Search(_) | Kind::Notice(_) => true,
+        Kind::Posting(_) | Kind::Search(_) | Kind::Notice(_) | Kind::Lookup(_) | Kind::Join(_) => true,
     };
     writes.retain(|write| run.outbox.is_pending(write) && has_a_place(write));
     PendingWrites { push: stage.push, writes }
@@ -273,6 +273,7 @@ pub(crate) fn adjust_brief(run: &Run, plan: &RunPlan, round: &Round, part: &Roun
         brief.circumstances.extend(branch::commit_message_advice(run).filter(|_| part.writes));
     }
     brief.circumstances.extend_from_slice(&run.task().unread);
+    triage::add_found_issues(run, brief);
     if part.writes {
         brief.circumstances.extend(pull_request::advice(run));
     }

@@ -6,6 +6,7 @@ use std::time::Duration;
 use atta_text::headline;
 use atta_wire::Summary;
 
+use crate::features::triage;
 use crate::model::{PullOutcome, StepPath};
 use crate::run::{Deed, HumanAction, Run};
 
@@ -29,6 +30,7 @@ fn rounds(run: &Run) -> u32 {
 pub fn summarise(run: &Run) -> Summary {
     let (ended_at, ended_badly) = run.status.first_end.map_or((0, false), |end| (end.at.0, end.failed));
     let subject = run.task().hot_location();
+    let also = subject.filter(|subject| !subject.related.is_empty()).map(|_| triage::places(run)).unwrap_or_default();
     let url = |ticket: Option<&atta_wire::Ticket>| ticket.map(|ticket| ticket.url.clone()).unwrap_or_default();
     Summary {
         flow: run.header.flow.clone(),
@@ -52,7 +54,9 @@ pub fn summarise(run: &Run) -> Summary {
         pr_outcome: run.pull_outcome().map_or("", PullOutcome::name).to_owned(),
         pr_ended_at: run.pull.ended_at.unwrap_or_default().0,
         ticket_url: url(run.ticket()),
-        issue_url: url(crate::features::triage::filed(run)),
+        issue_url: url(triage::filed(run)),
+        joined_url: url(triage::joined(run).and_then(|joined| joined.ticket.as_ref())),
+        also: also.iter().skip(1).map(|place| triage::place_key(&place.scope, &place.location)).collect(),
         trial: !run.header.is_listed(),
         draw: run.header.draw.clone().map(|draw| atta_wire::Draw { stable_release: String::new(), ..draw }),
         canary_workers: run.placement.canary_workers,

@@ -6,6 +6,7 @@
 mod briefs;
 mod budgets;
 mod candidates;
+mod causes;
 mod colleague;
 mod criteria;
 mod effort;

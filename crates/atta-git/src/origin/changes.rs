@@ -56,10 +56,27 @@ impl Origin {
         self.change_sets(commit, 100, &[&[&period[0], &period[1], "--"][..], files].concat()).await
     }
 
+    /// Returns where the branch of `commit` was at the time `until`, if its history reaches back that far.
+    pub async fn commit_at(&self, commit: &CommitId, until: i64) -> Option<CommitId> {
+        let args = ["rev-list", "-1", "--first-parent", &format!("--min-age={until}"), commit, "--"];
+        self.git.offline().try_text(&args).await.filter(|id| !id.is_empty()).map(CommitId::from)
+    }
+
+    /// Returns the id of the content of each of these files that the commit has.
+    pub async fn blob_ids(&self, commit: &CommitId, paths: Vec<String>) -> Result<BTreeMap<String, String>> {
+        Ok(self.git.blobs(commit, paths).await?.into_iter().map(|(path, id, _)| (path, id)).collect())
+    }
+
+    /// Returns the id and the content of a file of the commit, unless it has more than `most` bytes.
+    pub async fn blob(&self, commit: &CommitId, path: &str, most: u64) -> Result<Option<(String, Vec<u8>)>> {
+        let found = self.git.blobs(commit, vec![path.to_owned()]).await?.pop().filter(|(.., size)| *size <= most);
+        let Some((_, id, _)) = found else { return Ok(None) };
+        Ok(self.git.contents([id.clone()].into_iter()).await?.pop().flatten().map(|content| (id, content)))
+    }
+
     /// Returns the commit that had last changed a line at the time `until`, if the file had such a line then.
     pub async fn line_author(&self, commit: &CommitId, file: &str, line: u64, until: i64) -> Option<String> {
-        let (git, until, range) = (self.git.offline(), format!("--min-age={until}"), format!("-L{line},{line}"));
-        let then = git.try_text(&["rev-list", "-1", "--first-parent", &until, commit, "--"]).await?;
+        let (git, then, range) = (self.git.offline(), self.commit_at(commit, until).await?, format!("-L{line},{line}"));
         let blame = git.try_text(&["blame", "--porcelain", "--no-textconv", &range, &then, "--", file]).await?;
         blame.split(' ').next().map(str::to_owned)
     }

@@ -10,13 +10,13 @@ use atta_flow::model::WriteKey;
 use atta_text::english;
 use atta_text::marker::{key_in, mark};
 use atta_wire::write::Kind;
-use atta_wire::{BranchOrder, CommentPlace, Delivery, Description, Move, ThreadReply, Ticket, Write};
+use atta_wire::{BranchOrder, CommentPlace, Delivery, Description, Joined, Move, ThreadReply, Ticket, Write};
 
 use crate::edge::comments::{Comments, PostedComment, marker_key};
 use crate::edge::connections::Connections;
 use crate::edge::context::RepoContext;
 use crate::edge::deleted::{find_pull, find_ticket};
-use crate::edge::triage::{file_issue, set_aside};
+use crate::edge::triage::{file_issue, join, search, set_aside};
 use crate::edge::{investigation, tickets};
 use crate::queue::attempt::ActiveAttempt;
 
@@ -34,6 +34,8 @@ pub(super) struct Writer<'a> {
     pub deliveries: Vec<Delivery>,
     comments_read: BTreeMap<CommentPlace, Vec<PostedComment>>,
     filed: Option<Ticket>,
+    owners: Vec<String>,
+    joined: Option<Joined>,
     answer: String,
 }
 
@@ -71,6 +73,8 @@ impl<'a> Writer<'a> {
             deliveries: Vec::new(),
             comments_read: BTreeMap::new(),
             filed: None,
+            owners: Vec::new(),
+            joined: None,
             answer: String::new(),
         })
     }
@@ -119,6 +123,8 @@ impl<'a> Writer<'a> {
             };
             self.deliveries.push(Delivery {
                 ticket: self.filed.take(),
+                owners: std::mem::take(&mut self.owners),
+                joined: self.joined.take(),
                 answer: std::mem::take(&mut self.answer),
                 ..write.delivered(!done)
             });
@@ -175,9 +181,24 @@ impl<'a> Writer<'a> {
                         .await?;
                 self.attempt.note([english!("delivery.tasks_filed", url)]);
             }
-            Some(Kind::Issue(_)) if set_aside::stops_filing(self.context, self.attempt).await? => return Ok(false),
+            Some(Kind::Issue(_) | Kind::Join(_)) if set_aside::stops_filing(self.context, self.attempt).await? => {
+                return Ok(false);
+            }
             Some(Kind::Issue(wanted)) => {
-                self.filed = Some(file_issue::file(self.context, self.attempt, self.connections, key, wanted).await?)
+                let (ticket, owners) =
+                    file_issue::file(self.context, self.attempt, self.connections, key, wanted).await?;
+                (self.filed, self.owners) = (Some(ticket), owners);
+            }
+            Some(Kind::Join(wanted)) => {
+                match join::join(self.context, self.attempt, self.connections, &wanted.reference).await? {
+                    Ok(joined) => self.joined = Some(joined),
+                    Err(cause) => self.answer = cause,
+                }
+            }
+            Some(Kind::Lookup(lookup)) => {
+                let found = search::search(self.connections, &lookup.terms, &lookup.shown).await?;
+                self.attempt.note(Some(found.failure).filter(|failure| !failure.is_empty()));
+                self.answer = found.text;
             }
             Some(Kind::Search(search)) => self.answer = investigation::search(self.connections, search).await?,
             Some(Kind::Posting(posting)) => self.answer = investigation::post(self.connections, &key, posting).await?,

@@ -3,17 +3,30 @@
 use anyhow::Result;
 use atta_client::history::suspects;
 use atta_client::intake::mask;
-use atta_field::triage::{Background, TriageState, likely_commits, new_error, task};
+use atta_field::triage::{
+    Background, CandidateTies, Judged, TriageState, add_related, likely_commits, new_error, search_terms, task,
+};
 use atta_field::{Candidate, Deposit, Hotspot};
-use atta_text::Language;
+use atta_text::{Language, english};
 use atta_wire::Task;
+use atta_wire::task::Origin;
 
 use super::outcomes::Outcomes;
+use super::search::{Found, search};
 use super::surroundings::{Surroundings, habits};
 use crate::edge::comments::{Comments, marker_key};
 use crate::edge::triage_record::TriageRecord;
 
 const MAX_DEPOSITS: usize = 1000;
+
+/// A candidate, with what the field and git's history say about it.
+pub(super) struct Study<'a> {
+    candidate: &'a Candidate,
+    deposits: Vec<Deposit>,
+    /// The likely commits, in Markdown.
+    commits: String,
+    pub ties: CandidateTies,
+}
 
 impl Outcomes<'_> {
     /// Finds open issues of a candidate that its name does not show. One kind is an issue that was reopened. The other
@@ -27,25 +40,29 @@ impl Outcomes<'_> {
             record.known.standing =
                 TriageState::Open { url: record.issue.clone().unwrap_or_default().url, fixing: false };
         }
-        let may_join = |record: &TriageRecord| record.known.scope != "file" && !record.is_settled();
+        let may_join = |record: &TriageRecord| !record.cited.is_empty() && !record.is_settled();
         if scope != "file" || !records.iter().any(may_join) {
             return Ok(());
         }
-        let deposits = self.deposits(candidate).await?;
+        let deposits = self.deposits(scope, location).await?;
         let counts_here = |(scope, location): &(String, String)| {
             deposits.iter().any(|deposit| deposit.scope == *scope && deposit.location == *location)
         };
         for record in records.iter_mut().filter(|record| may_join(record) && record.cited.iter().any(counts_here)) {
-            (record.known.scope, record.known.location) = (scope.clone(), location.clone());
+            record.known.places.push(Judged {
+                scope: scope.clone(),
+                location: location.clone(),
+                digest: String::new(),
+            });
         }
         Ok(())
     }
 
-    async fn deposits(&self, candidate: &Candidate) -> Result<Vec<Deposit>> {
-        let Hotspot { scope, location, .. } = &candidate.hotspot;
+    /// Returns the masked deposits of a place, newest first.
+    pub async fn deposits(&self, scope: &str, location: &str) -> Result<Vec<Deposit>> {
         let (bus, repo) = (&self.context.process.bus, &self.context.repository.name);
         let places = bus.history(repo, Some(scope), location, MAX_DEPOSITS).await?;
-        let own = places.into_iter().find(|(place, _)| place.location == *location);
+        let own = places.into_iter().find(|(place, _)| place.location == location);
         let mut deposits = own.map(|(_, deposits)| deposits).unwrap_or_default();
         let secrets = self.connections.secrets().and_logins();
         deposits.iter_mut().for_each(|deposit| mask(deposit, &secrets));
@@ -56,7 +73,9 @@ impl Outcomes<'_> {
     pub async fn remind(&self, candidate: &Candidate, records: &[TriageRecord]) -> Result<()> {
         let Hotspot { scope, location, .. } = &candidate.hotspot;
         let mut here = records.iter().filter(|record| record.is_at(scope, location));
-        let Some((record, issue)) = here.find_map(|record| Some((record, record.open_issue()?))) else { return Ok(()) };
+        let Some((record, issue)) = here.find_map(|record| Some((record, record.own_open_issue()?))) else {
+            return Ok(());
+        };
         if self.dry_run
             || candidate.overrules.is_empty()
             || !self.is_marked(record, "refused").await?
@@ -65,52 +84,76 @@ impl Outcomes<'_> {
             return Ok(());
         }
         let comments = Comments::Ticket(self.tracker_of(record, issue)?, &issue.id);
-        let evidence =
-            self.task(candidate, &[]).await?.hot_location().map(|subject| subject.evidence.clone()).unwrap_or_default();
+        let task = self.task(&self.study(candidate).await?, &[]).await?;
+        let evidence = task.hot_location().map(|subject| subject.evidence.clone()).unwrap_or_default();
         comments.put(&comments.read().await?, &marker_key(&record.run, "returned"), &evidence, false).await?;
         self.mark(record, "reminded").await
     }
 
-    /// Returns the title and URL of each open issue, so that the integrator can spot a duplicate.
-    pub async fn open_issues(&self, records: &[TriageRecord]) -> Result<Vec<(String, String)>> {
-        let own = records.iter().filter_map(|one| Some((one.issue_title.clone(), one.open_issue()?.url.clone())));
-        let mut issues: Vec<(String, String)> = own.collect();
-        for ticket in self.connections.issue_tracker(true)?.list().await?.into_iter().filter(|ticket| !ticket.private) {
-            if !issues.iter().any(|(_, url)| *url == ticket.url) {
-                issues.push((ticket.title, ticket.url));
-            }
+    pub async fn study<'a>(&self, candidate: &'a Candidate) -> Result<Study<'a>> {
+        let (Surroundings { base, tree, links }, place) = (self.surroundings().await?, &candidate.hotspot);
+        let deposits = self.deposits(&place.scope, &place.location).await?;
+        let (mut likely, mut commits) = (Vec::new(), String::new());
+        if let Some((frames, first)) = new_error(candidate, &deposits, tree) {
+            let found = suspects(&self.context.repository.origin, base, &frames, first).await;
+            // An issue without its likely commits is better than none.
+            likely = found
+                .inspect_err(|error| tracing::warn!("the history could not be read: {error:#}"))
+                .unwrap_or_default();
+            commits =
+                likely_commits(&likely, first, links.as_ref(), Language::named(&self.connections.config.language));
+            self.connections.secrets().mask_in_place(&mut commits);
         }
-        Ok(issues)
+        Ok(Study { ties: CandidateTies::new(candidate, &deposits, tree, &likely), candidate, deposits, commits })
     }
 
-    pub async fn task(&self, candidate: &Candidate, open_issues: &[(String, String)]) -> Result<Task> {
-        let (config, secrets) = (&self.connections.config, self.connections.secrets());
-        let Surroundings { base, tree, links } =
-            self.surroundings.get_or_try_init(|| Surroundings::read(self.context, self.connections)).await?;
-        let (deposits, mut commits) = (&self.deposits(candidate).await?, String::new());
-        if let Some((frames, first)) = new_error(candidate, deposits, tree) {
-            let suspects = suspects(&self.context.repository.origin, base, &frames, first).await;
-            // An issue without its likely commits is better than none.
-            let suspects = suspects.inspect_err(|error| tracing::warn!("the history could not be read: {error:#}"));
-            commits =
-                likely_commits(&suspects.unwrap_or_default(), first, links.as_ref(), Language::named(&config.language));
-            secrets.mask_in_place(&mut commits);
+    /// Writes the task of a new run, with the related candidates and the issues that may cover the matter.
+    pub async fn whole_task(
+        &self,
+        study: &Study<'_>,
+        related: &[&Study<'_>],
+        records: &[TriageRecord],
+    ) -> Result<Task> {
+        let open =
+            records.iter().rev().filter_map(|it| Some((it.issue_title.clone(), it.own_open_issue()?.url.clone())));
+        let (mut task, mut others) = (self.task(study, &Vec::from_iter(open)).await?, Vec::new());
+        for other in related {
+            others.extend(self.task(other, &[]).await?.hot_location().map(|subject| (subject.clone(), &other.ties)));
         }
+        add_related(&mut task, &study.ties, others);
+        let terms = search_terms(study.candidate, &study.deposits, &self.surroundings().await?.tree);
+        let Found { urls, text, failure } = search(self.connections, &terms, &[]).await?;
+        task.body += &format!("\n{}\n", english!("field.found", terms, found = text, failure).trim_end());
+        self.connections.secrets().mask_in_place(&mut task.body);
+        if let Some(Origin::HotLocation(subject)) = &mut task.origin {
+            let ended = |scope: &str, location: &str| {
+                let here = records.iter().filter(|record| record.is_settled() && record.is_at(scope, location));
+                here.filter_map(|record| Some(record.issue.as_ref()?.url.clone())).collect()
+            };
+            (subject.shown_issues, subject.ended_issues) = (urls, ended(&subject.scope, &subject.location));
+            subject.related.iter_mut().for_each(|other| other.ended_issues = ended(&other.scope, &other.location));
+        }
+        Ok(task)
+    }
+
+    async fn task(&self, study: &Study<'_>, open_issues: &[(String, String)]) -> Result<Task> {
+        let (config, secrets) = (&self.connections.config, self.connections.secrets());
+        let Surroundings { tree, links, .. } = self.surroundings().await?;
         let circumstances = Background {
-            deposits,
+            deposits: &study.deposits,
             open_issues,
             tree,
             settings: &config.field.settings(),
             links: links.as_ref(),
-            commits: &commits,
+            commits: &study.commits,
             loop_tracker: habits(self.connections, true),
             people_tracker: habits(self.connections, false),
             language: &config.language,
             held: config.integrator.approve,
         };
-        let mut task = task(candidate, &circumstances);
+        let mut task = task(study.candidate, &circumstances);
         [&mut task.title, &mut task.body].into_iter().for_each(|text| secrets.mask_in_place(text));
-        if let Some(atta_wire::task::Origin::HotLocation(subject)) = &mut task.origin {
+        if let Some(Origin::HotLocation(subject)) = &mut task.origin {
             secrets.mask_in_place(&mut subject.evidence);
         }
         Ok(task)

@@ -2,7 +2,7 @@
 
 use anyhow::Result;
 use atta_connectors::tracker::NewTicket;
-use atta_flow::features::triage::{NEEDS_PERSON, OWNER_FILES, owners};
+use atta_flow::features::triage::{NEEDS_PERSON, OWNER_FILES, owners_and_addresses};
 use atta_text::{decode_lossy, english};
 use atta_wire::{Issue, Problem, Ticket};
 
@@ -10,13 +10,14 @@ use crate::edge::connections::Connections;
 use crate::edge::context::RepoContext;
 use crate::queue::attempt::ActiveAttempt;
 
+/// Returns the issue, and the owners of its code.
 pub(in crate::edge) async fn file(
     context: &RepoContext,
     attempt: &ActiveAttempt,
     connections: &Connections,
     key: String,
     issue: &Issue,
-) -> Result<Ticket> {
+) -> Result<(Ticket, Vec<String>)> {
     let origin = &context.repository.origin;
     let files = origin.files(&attempt.base_commit(), &OWNER_FILES, |path| OWNER_FILES.contains(&path)).await;
     // A file that is too large costs only the mentions, and not the issue.
@@ -25,12 +26,16 @@ pub(in crate::edge) async fn file(
         anyhow::Ok(Default::default())
     })?;
     let rules = OWNER_FILES.iter().find_map(|path| Some(decode_lossy(files.get(*path)?))).unwrap_or_default();
-    let mut people = if issue.path.is_empty() { Vec::new() } else { owners(&rules, &issue.path) };
-    if people.is_empty() {
-        people.extend(
+    let (paths, mut owners) = ([&issue.path].into_iter().chain(&issue.other_paths), Vec::new());
+    for owner in paths.filter(|path| !path.is_empty()).flat_map(|path| owners_and_addresses(&rules, path)) {
+        owners.extend((!owners.contains(&owner)).then_some(owner));
+    }
+    if !owners.iter().any(|owner| owner.starts_with('@')) {
+        owners.extend(
             connections.config.integrator.mention.0.iter().map(|name| format!("@{}", name.trim_start_matches('@'))),
         );
     }
+    let mut people = Vec::from_iter(owners.iter().filter(|owner| owner.starts_with('@')).cloned());
     let (secrets, tracker) = (attempt.secrets(), connections.issue_tracker(issue.for_loop)?);
     people.extend((!issue.for_loop && connections.takes_every_ticket()).then(|| format!("\n\n`{NEEDS_PERSON}`")));
     let body = format!("{}\n\n{}", secrets.mask(&issue.body), people.join(" "));
@@ -42,5 +47,5 @@ pub(in crate::edge) async fn file(
         matches_filter: issue.for_loop,
     };
     let ticket = tracker.create(&new).await?;
-    Ok(Ticket { id: ticket.id, url: ticket.url, reference: String::new() })
+    Ok((Ticket { id: ticket.id, url: ticket.url, reference: String::new() }, owners))
 }

@@ -4,12 +4,13 @@ use anyhow::{Context, Result, ensure};
 use atta_bus::{Bus, Mark, Unreadable};
 use atta_client::observe::strengths;
 use atta_client::triage_history::{self, fix_of};
+use atta_connectors::forge::PullState;
 use atta_connectors::tracker::{Stage, Tracker};
 use atta_field::triage::{Ending, Fix, TriageRun, TriageState, outcome, outcome_deposits};
 use atta_flow::features::triage::{self, Class};
 use atta_flow::run::Run;
 use atta_supervisor::activity;
-use atta_wire::{HotLocation, Ticket};
+use atta_wire::Ticket;
 use jiff::Timestamp;
 use tokio::sync::OnceCell;
 
@@ -17,7 +18,7 @@ use super::set_aside::cancel_if_refused;
 use super::surroundings::Surroundings;
 use crate::edge::connections::Connections;
 use crate::edge::context::RepoContext;
-use crate::edge::deleted::find_stored_ticket;
+use crate::edge::deleted::{find_pull, find_stored_ticket};
 use crate::edge::triage_record::TriageRecord;
 
 const SETTLED: &str = "settled";
@@ -27,11 +28,19 @@ pub(super) struct Outcomes<'a> {
     pub connections: &'a Connections,
     pub dry_run: bool,
     /// A pass reads these only if it writes a task.
-    pub surroundings: OnceCell<Surroundings>,
+    surroundings: OnceCell<Surroundings>,
 }
 
-impl Outcomes<'_> {
-    fn bus(&self) -> &Bus {
+impl<'a> Outcomes<'a> {
+    pub fn new(context: &'a RepoContext, connections: &'a Connections, dry_run: bool) -> Self {
+        Self { context, connections, dry_run, surroundings: OnceCell::new() }
+    }
+
+    pub async fn surroundings(&self) -> Result<&Surroundings> {
+        self.surroundings.get_or_try_init(|| Surroundings::read(self.context, self.connections)).await
+    }
+
+    pub fn bus(&self) -> &Bus {
         &self.context.process.bus
     }
 
@@ -108,9 +117,11 @@ impl Outcomes<'_> {
 
     async fn review(&self, run: &Run, record: &mut TriageRecord) -> Result<()> {
         record.known.standing = self.settle(run, record).await?;
-        if !record.is_settled() {
-            // The file may have been renamed since the run.
-            let known = &mut record.known;
+        if record.is_settled() {
+            return Ok(());
+        }
+        // A file may have been renamed since the run.
+        for known in &mut record.known.places {
             if let [(place, _)] =
                 &self.bus().history(&run.header.repo, Some(&known.scope), &known.location, 0).await?[..]
             {
@@ -125,6 +136,14 @@ impl Outcomes<'_> {
     pub async fn ending(&self, record: &TriageRecord) -> Option<Ending> {
         let issue = record.issue.as_ref()?;
         let read = async {
+            if record.is_pull {
+                let pull = find_pull(self.connections.forge()?, issue.id.parse()?).await?;
+                return Ok(match pull.map_or(PullState::Closed, |pull| pull.state) {
+                    PullState::Open => Stage::InReview,
+                    PullState::Merged => Stage::Merged,
+                    PullState::Closed => Stage::Dropped,
+                });
+            }
             let found = find_stored_ticket(self.tracker_of(record, issue)?, issue).await?;
             ensure!(found.as_ref().is_none_or(|found| found.url == issue.url), "atta.toml now names another tracker");
             Ok(found.map_or(Stage::Dropped, |found| found.stage))
@@ -163,20 +182,30 @@ impl Outcomes<'_> {
             return Ok(settled);
         }
         let (fix, ending) = (fix_of(self.bus(), run).await?, self.ending(record).await);
+        // Whoever gives a pull request up has not refused the signals.
+        if record.is_pull && ending == Some(Ending::Unwanted) {
+            if !self.dry_run {
+                self.mark(record, SETTLED).await?;
+            }
+            return Ok(settled);
+        }
+        // The end of an issue says nothing about the findings that it was not about.
+        let mut places = triage::places(run);
+        if issue.is_none() {
+            places[0] = triage::of(run);
+        }
         let triage = TriageRun {
             id: run.header.id.to_string(),
             state: run.state(),
             created_at: run.header.created_at.0,
-            // The end of an issue says nothing about the findings that it was not about.
-            subject: match issue {
-                Some(_) => HotLocation { findings: triage::findings(run), ..triage::of(run) },
-                None => triage::of(run),
-            },
+            places,
             accepted: (triage::class(run) == Some(Class::A)).then(|| triage::reasoning(run)),
             issue: issue.map(|issue| issue.url.clone()),
         };
         let pull = fix.as_ref().and_then(|fix| {
-            let pull = fix.pull.latest.as_ref()?;
+            // A pull request that ended before the run joined its issue says nothing about the run's signals.
+            let is_stale = fix.pull.ended_at.is_some_and(|at| at < run.header.created_at);
+            let pull = fix.pull.latest.as_ref().filter(|_| !is_stale)?;
             Some(Fix { url: pull.url.clone(), state: pull.state(), updated_at: fix.status.updated_at.0 })
         });
         let outcome = outcome(&triage, ending, pull.as_ref());

@@ -210,6 +210,12 @@ impl Tracker for Files {
     }
 
     /// Notes are never removed. The lock prevents duplicates, and a person may have the file open.
+    async fn rewrite_note(&self, id: &str, (_, old): (&str, &str), key: &str, markdown: &str) -> Result<bool> {
+        marker::check_key(key)?;
+        let [id, old, key, text] = [id, old, key, cut(markdown, 1 << 20)].map(str::to_owned);
+        self.run(move |snapshot| notes::rewrite(&beside(snapshot.path(&id)?, NOTES)?, &old, &key, &text)).await
+    }
+
     async fn remove_note(&self, _: &str, _: &str) -> Result<bool> {
         Ok(false)
     }

@@ -61,10 +61,24 @@ fn split_at_commands(lines: &[&str]) -> Vec<String> {
     bodies
 }
 
-pub fn append(path: &Path, key: &str, text: &str) -> Result<()> {
+fn section(key: &str, text: &str) -> String {
     // An agent's text must not be able to end atta's note and continue as a person's answer.
     let text = text.replace("<!-- end of atta", "<!--  end of atta").replace("<!-- atta:", "<!--  atta:");
-    let note = format!("\n{}\n{END}\n", mark(key, &text));
+    format!("{}\n{END}", mark(key, &text))
+}
+
+/// Replaces the note under `old`. Returns false if the file does not have all of it.
+pub fn rewrite(path: &Path, old: &str, key: &str, text: &str) -> Result<bool> {
+    let bytes = folder::with_text(path, |file| {
+        let (above, rest) = file.text.split_once(mark(old, "").trim())?;
+        let (_, below) = rest.split_once(END)?;
+        Some(file.encode_file(&format!("{above}{}{below}", section(key, text))))
+    });
+    bytes?.map_or(Ok(false), |bytes| folder::write(path, &bytes).map(|()| true))
+}
+
+pub fn append(path: &Path, key: &str, text: &str) -> Result<()> {
+    let note = format!("\n{}\n", section(key, text));
     let bytes = folder::with_text(path, |file| file.encode(&note)).found()?.unwrap_or_else(|| note.into_bytes());
     File::options()
         .create(true)

@@ -258,6 +258,12 @@ impl Tracker for Issues {
         Ok(())
     }
 
+    async fn rewrite_note(&self, id: &str, (note, _): (&str, &str), key: &str, markdown: &str) -> Result<bool> {
+        marker::check_key(key)?;
+        self.forge.edit_comment(Topic::Issue(numbered(id)?), note, &mark(key, cut(markdown, LONGEST))).await?;
+        Ok(true)
+    }
+
     async fn remove_note(&self, id: &str, note: &str) -> Result<bool> {
         if removable(&self.notes(id).await?, note, &self.me().await?)? {
             self.forge.delete_comment(Topic::Issue(numbered(id)?), note).await?;

@@ -27,7 +27,7 @@ use super::{
     Attachment, Blocker, BlockerState, Filter, NewTicket, Note, Settings, Shape, Stage, States, Ticket, Tracker,
 };
 use crate::error::Found;
-use crate::http::{Method, Request, encode};
+use crate::http::{Method, encode};
 use crate::{Environment, Error, Pace, Result};
 
 pub struct Redmine {
@@ -250,19 +250,18 @@ impl Tracker for Redmine {
         Ok(names)
     }
 
+    async fn rewrite_note(&self, id: &str, (note, _): (&str, &str), key: &str, markdown: &str) -> Result<bool> {
+        super::marker::check_key(key)?;
+        let text = mark(key, crate::cut(&self.markup(markdown), super::marker::LONGEST));
+        Ok(self.set_note_text(note, &text).await? && super::marker::has(&self.notes(id).await?, key))
+    }
+
     async fn remove_note(&self, id: &str, note: &str) -> Result<bool> {
         let me = self.me().await?;
         if !removable(&self.notes(id).await?, note, &me)? {
             return Ok(true);
         }
-        // This needs Redmine 5 and the permission to edit one's own notes. Older versions refuse with an HTML page.
-        let blank = Request::json(
-            Method::PUT,
-            &format!("/journals/{}.json", encode(note)),
-            &json!({ "journal": { "notes": "" } }),
-        );
-        let taken = self.api.http.send(&Request { plain: true, ..blank }).await;
-        let taken = !matches!(taken, Err(Error::Credential(_))) && taken.granted()?.is_some();
+        let taken = self.set_note_text(note, "").await?;
         Ok(taken && !removable(&self.notes(id).await?, note, &me)?)
     }
 

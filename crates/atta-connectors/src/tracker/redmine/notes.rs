@@ -6,6 +6,7 @@ use serde_json::{Value, json};
 
 use super::wire::{Journal, Upload};
 use super::{Redmine, mark, textile, unmark};
+use crate::error::Found;
 use crate::http::{Method, Request, encode};
 use crate::json::wrapped;
 use crate::tracker::{Note, marker};
@@ -18,6 +19,13 @@ impl Redmine {
         request.headers.insert(CONTENT_TYPE, HeaderValue::from_static("application/octet-stream"));
         let Upload { token } = wrapped(self.api.http.send(&request).await?.json()?, "upload")?;
         Ok(json!({ "token": token, "filename": name }))
+    }
+
+    /// This needs Redmine 5 and the permission to edit one's own notes. Older versions refuse with an HTML page.
+    pub(super) async fn set_note_text(&self, note: &str, text: &str) -> Result<bool> {
+        let (path, fields) = (format!("/journals/{}.json", encode(note)), json!({ "journal": { "notes": text } }));
+        let taken = self.api.http.send(&Request { plain: true, ..Request::json(Method::PUT, &path, &fields) }).await;
+        Ok(!matches!(taken, Err(Error::Credential(_))) && taken.granted()?.is_some())
     }
 
     /// Returns atta's journal entries that contain the note under `key`, or a file of this name.

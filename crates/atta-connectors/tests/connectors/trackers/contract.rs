@@ -146,6 +146,16 @@ async fn notes(desk: &dyn Desk, tracker: &dyn Tracker) {
         assert_eq!(tracker.notes(&id).await.unwrap().pop().unwrap().key, None);
     }
 
+    tracker.note(&id, "old", "Seen twice", None).await.unwrap();
+    desk.say("owner", &id, "Thanks");
+    let before = tracker.notes(&id).await.unwrap();
+    let own = before.len() - 2;
+    let rewrites = tracker.rewrite_note(&id, (&before[own].id, "old"), "new", "Seen thrice").await.unwrap();
+    assert!(rewrites || !matches!(desk.tracker(), "github" | "gitlab" | "gitea" | "redmine" | "files"));
+    let (after, (key, body)) =
+        (tracker.notes(&id).await.unwrap(), if rewrites { ("new", "Seen thrice") } else { ("old", "Seen twice") });
+    assert_eq!((after.len(), after[own].key.as_deref(), after[own].body.trim()), (before.len(), Some(key), body));
+
     tracker.note(&id, "long", &"長😀".repeat(20_000), None).await.unwrap();
     let parts =
         tracker.notes(&id).await.unwrap().into_iter().filter(|note| note.key.iter().any(|key| key.starts_with("long")));

@@ -55,6 +55,9 @@ pub(crate) fn notice(run: &Run, plan: &RunPlan) -> Option<Write> {
     let mentions = plan.publishing.chat_mentions(&run.header.requester, is_ready.then(|| run.task()));
     let notice = match issue {
         Some((ticket, issue)) => {
+            let owners = triage::owners_of_issue(run);
+            let owners = owners.filter_map(|name| plan.publishing.person(name.trim_start_matches('@'))?.slack.clone());
+            let mentions = Vec::from_iter(std::collections::BTreeSet::from_iter(owners.chain(mentions)));
             Notice { kind, title: issue.title, text: triage::reasoning(run), url: ticket.url.clone(), mentions }
         }
         None => {

@@ -1,9 +1,9 @@
-//! Which of a location's findings an issue is about.
+//! Which locations and findings a matter is about.
 
-use atta_wire::CitedSignal;
+use atta_wire::{CitedSignal, HotLocation};
 use serde_json::Value;
 
-use super::class::{judgement, of, reasoning};
+use super::class::{judgement, of, reasoning, taken_in};
 use crate::run::Run;
 
 /// A signal this many times weaker than the strongest is in an issue only if the role asks for it.
@@ -20,13 +20,18 @@ fn mentions(text: &str, name: &str) -> bool {
 
 /// Returns the signals that the integrator has numbered. A role that gives no numbers may still name some in its text.
 /// If it does neither, only the faint ones are left out. An empty list stands for all findings.
-fn chosen(run: &Run) -> Vec<CitedSignal> {
-    let (signals, output) = (of(run).signals, judgement(run).map(|part| part.output()).unwrap_or_default());
+/// The place's signals are numbered from `first`.
+fn chosen(run: &Run, signals: &[CitedSignal], first: u64) -> Vec<CitedSignal> {
+    let output = judgement(run).map(|part| part.output()).unwrap_or_default();
     let numbers = output["about"].as_array().into_iter().flatten().filter_map(Value::as_u64).collect::<Vec<_>>();
-    let numbered = (1..).zip(&signals).filter(|(number, _)| numbers.contains(number));
+    let numbered = (first..).zip(signals).filter(|(number, _)| numbers.contains(number));
     let numbered: Vec<CitedSignal> = numbered.map(|(_, signal)| signal.clone()).collect();
     if !numbered.is_empty() {
         return numbered;
+    }
+    // The role has numbered only other places' signals, so it took this place in for what they have in common.
+    if !numbers.is_empty() && signals.iter().any(|signal| signal.is_tied) {
+        return signals.iter().filter(|signal| signal.is_tied).cloned().collect();
     }
     let texts = |keys: &[&str]| {
         let values = keys
@@ -50,13 +55,35 @@ fn chosen(run: &Run) -> Vec<CitedSignal> {
     })
 }
 
-pub(super) fn signals(run: &Run) -> Vec<CitedSignal> {
-    Some(chosen(run)).filter(|chosen| !chosen.is_empty()).unwrap_or_else(|| of(run).signals)
+fn narrowed(run: &Run, mut place: HotLocation, first: usize) -> HotLocation {
+    let chosen = chosen(run, &place.signals, first as u64);
+    if !chosen.is_empty() {
+        place.findings.retain(|finding| chosen.iter().any(|signal| signal.fingerprint == *finding));
+        place.signals = chosen;
+    }
+    place
 }
 
-/// Returns the fingerprints of the findings that the run's issue is about.
+/// Returns the run's own location, and then those that the integrator has taken in. Each has only the findings and the
+/// signals that the matter is about.
+pub fn places(run: &Run) -> Vec<HotLocation> {
+    let (mut own, taken) = (of(run), taken_in(run));
+    let (related, mut first) = (std::mem::take(&mut own.related), 1 + own.signals.len());
+    let mut places = vec![narrowed(run, own, 1)];
+    for (index, other) in related.into_iter().enumerate() {
+        let count = other.signals.len();
+        places.extend(taken.contains(&index).then(|| narrowed(run, other, first)));
+        first += count;
+    }
+    places
+}
+
+/// Returns the fingerprints of the findings at the run's own location that its issue is about.
 pub fn findings(run: &Run) -> Vec<String> {
-    let (chosen, mut findings) = (chosen(run), of(run).findings);
-    findings.retain(|finding| chosen.is_empty() || chosen.iter().any(|signal| signal.fingerprint == *finding));
-    findings
+    narrowed(run, of(run), 1).findings
+}
+
+/// Returns the hash by which a run's summary names a location.
+pub fn place_key(scope: &str, location: &str) -> String {
+    format!("{:.12}", atta_wire::digest(format!("{scope} {location}")))
 }

@@ -1,12 +1,12 @@
 //! Builds the issue that a triage run files.
 
-use atta_text::markdown::{closing_nothing, inert};
+use atta_text::markdown::{closing_nothing, inert, line};
 use atta_text::{Language, message, without_local_paths};
 use atta_wire::{CitedSignal, Issue};
 use serde_json::json;
 
 use super::about;
-use super::class::{Class, NEEDS_PERSON, class, judgement, of, reasoning};
+use super::class::{Class, NEEDS_PERSON, class, has_returned, judgement, of, reasoning};
 use crate::features::ticket;
 use crate::run::Run;
 
@@ -18,12 +18,16 @@ fn criteria(signals: &[CitedSignal], language: Language) -> Vec<String> {
         message!(language, "triage.lint_criterion", tool = code(worker.trim_start_matches("sarif-")), rule = code(rule))
     });
     let tested = (linted.is_empty() || !others.is_empty()).then(|| message!(language, "triage.criterion"));
-    tested.into_iter().chain(silent).collect()
+    // One rule can be at several of the matter's locations.
+    let mut seen = std::collections::BTreeSet::new();
+    tested.into_iter().chain(silent).filter(|criterion| seen.insert(criterion.clone())).collect()
 }
 
 pub fn issue(run: &Run) -> Option<Issue> {
     let (class, subject, mut output) = (class(run)?, of(run), judgement(run)?.output());
-    let (language, signals) = (run.language(), about::signals(run));
+    let (language, places) = (run.language(), about::places(run));
+    let signals = Vec::from_iter(places.iter().flat_map(|place| &place.signals).cloned());
+    let others = places.iter().skip(1);
     let criteria = if class == Class::B1 { json!(criteria(&signals, language)) } else { json!(null) };
     for (key, otherwise) in
         [("title", json!(run.task().title)), ("background", json!(reasoning(run))), ("criteria", criteria)]
@@ -34,7 +38,7 @@ pub fn issue(run: &Run) -> Option<Issue> {
     }
     let task = ticket::text::task(run, &output);
     let request = match class {
-        _ if subject.returned => Some(message!(language, "triage.returned")),
+        _ if has_returned(run) => Some(message!(language, "triage.returned")),
         Class::B2 => Some(message!(language, "triage.needs_decision")),
         Class::C => Some(message!(language, "triage.needs_investigation")),
         Class::A | Class::B1 => None,
@@ -46,6 +50,7 @@ pub fn issue(run: &Run) -> Option<Issue> {
         task = without_local_paths(task.body.trim()),
         request,
         question = inert(&without_local_paths(output["question"].as_str().unwrap_or_default())),
+        locations = Vec::from_iter(places.iter().filter(|_| places.len() > 1).map(|place| line(&place.location))),
         summaries = Vec::from_iter(signals.iter().map(|signal| &signal.summary)),
         // A run that an earlier version started has its evidence in one piece.
         context = if signals.is_empty() { subject.evidence.trim() } else { &subject.context },
@@ -59,9 +64,20 @@ pub fn issue(run: &Run) -> Option<Issue> {
         body: body.replace(NEEDS_PERSON, &NEEDS_PERSON.replace(':', ": ")),
         for_loop: class == Class::B1,
         path: if subject.scope == "file" { subject.location } else { String::new() },
+        other_paths: others.filter(|place| place.scope == "file").map(|place| place.location.clone()).collect(),
     })
 }
 
-pub(super) fn approval_question(run: &Run, class: &str, issue: &Issue) -> String {
-    message!(run.language(), "triage.approval_question", class, title = issue.title, body = issue.body)
+pub(super) fn approval_question(run: &Run, class: &str, issue: &Issue, same_as: Option<&str>) -> String {
+    let Some(reference) = same_as else {
+        return message!(run.language(), "triage.approval_question", class, title = issue.title, body = issue.body);
+    };
+    let summaries = Vec::from_iter(about::places(run).into_iter().flat_map(|it| it.signals).map(|it| it.summary));
+    message!(
+        run.language(),
+        "triage.join_question",
+        issue = line(reference),
+        reason = inert(&reasoning(run)),
+        summaries
+    )
 }

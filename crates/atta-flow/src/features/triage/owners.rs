@@ -45,6 +45,11 @@ fn words(text: &str) -> Vec<&str> {
 
 /// Returns the accounts and teams of the last rule that matches the path, in each section.
 pub fn owners(rules: &str, path: &str) -> Vec<String> {
+    owners_and_addresses(rules, path).into_iter().filter(|name| name.starts_with('@')).collect()
+}
+
+/// Also returns the e-mail addresses. They mention nobody on a forge, but `[people]` may know them.
+pub fn owners_and_addresses(rules: &str, path: &str) -> Vec<String> {
     let (mut sections, mut current, mut defaults) = (vec![Section::default()], 0, Vec::new());
     for line in rules.lines().map(str::trim).filter(|line| !line.starts_with('#')) {
         if let Some(heading) = SECTION.captures(line) {
@@ -64,7 +69,7 @@ pub fn owners(rules: &str, path: &str) -> Vec<String> {
     let mut people = Vec::new();
     for word in sections.into_iter().filter(|section| !section.excluded).flat_map(|section| section.owners) {
         // GitLab's roles, such as `@@maintainer`, cannot be mentioned.
-        if word.starts_with('@') && !word.starts_with("@@") && !people.contains(&word) {
+        if word.contains('@') && !word.starts_with("@@") && !people.contains(&word) {
             people.push(word);
         }
     }

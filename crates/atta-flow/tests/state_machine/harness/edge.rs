@@ -67,7 +67,11 @@ impl Edge {
             }
             Wanted::Undraft(_) => self.pull.as_mut().unwrap().draft = false,
             Wanted::Issue(_) => delivery.ticket = Some(super::ticket("9")),
-            Wanted::Search(_) => delivery.answer.clone_from(&self.related),
+            Wanted::Search(_) | Wanted::Lookup(_) => delivery.answer.clone_from(&self.related),
+            Wanted::Join(join) if join.reference == "7" => {
+                delivery.joined = Some(Joined { ticket: Some(super::ticket("7")), is_pull: false });
+            }
+            Wanted::Join(_) => delivery.answer = "there is no such issue".into(),
             _ => {}
         }
         self.writes.push(write.clone());

@@ -27,6 +27,9 @@ pub struct Clues {
     /// The names of the deposits that it cited, as [`name_of`] gives them.
     #[prost(string, repeated, tag = "8")]
     pub cited: Vec<String>,
+    /// The other locations that a triage run has taken in, each after its scope and a space.
+    #[prost(string, repeated, tag = "9")]
+    also: Vec<String>,
 }
 
 pub fn may_have_clues(run: &Summary) -> bool {
@@ -37,9 +40,15 @@ pub fn name_of(deposit: &atta_field::Deposit) -> String {
     digest(format!("{}\0{}", deposit.worker, deposit.id))[..16].to_owned()
 }
 
+/// Returns the deposits that a triage run cites, at all of its locations.
+pub fn cited(run: &Run) -> Vec<atta_field::Deposit> {
+    triage::places(run).iter().flat_map(|place| atta_field::triage::cited(place).unwrap_or_default()).collect()
+}
+
 impl Clues {
     pub fn of(run: &Run) -> Self {
-        let (subject, filed, pull) = (triage::of(run), triage::filed(run), run.pull.latest.as_ref());
+        let (subject, filed, pull) = (triage::of(run), triage::followed(run), run.pull.latest.as_ref());
+        let places = triage::places(run);
         let urls = [filed.map(|issue| issue.url.clone()), pull.map(|pull| pull.url.clone())];
         let numbers = [filed.map(|issue| issue.id.clone()), pull.map(|pull| pull.number.to_string())];
         Self {
@@ -48,10 +57,17 @@ impl Clues {
             issue: run.task().ticket().or(filed).map(|issue| issue.url.clone()).unwrap_or_default(),
             names: urls.into_iter().flatten().chain([run.work.branch.clone()]).collect(),
             numbers: numbers.into_iter().flatten().collect(),
-            cited: atta_field::triage::cited(&subject).unwrap_or_default().iter().map(name_of).collect(),
+            cited: cited(run).iter().map(name_of).collect(),
+            also: places.iter().skip(1).map(|place| format!("{} {}", place.scope, place.location)).collect(),
             scope: subject.scope,
             location: subject.location,
         }
+    }
+
+    /// Lists the scope and the location of each place of a triage run.
+    pub fn places(&self) -> impl Iterator<Item = (&str, &str)> {
+        let own = (self.scope.as_str(), self.location.as_str());
+        [own].into_iter().chain(self.also.iter().filter_map(|place| place.split_once(' ')))
     }
 
     pub fn is_triage(&self) -> bool {

@@ -55,10 +55,10 @@ pub async fn run(args: Args, global: &Global) -> Result<Exit> {
     // Of an issue's runs, the latest stays.
     let fixes: BTreeMap<_, _> = others.into_iter().map(|run| (&run.issue, run)).collect();
     let is_named = |run: &&&Clues| run.is_named(thing) || fixes.get(&run.issue).is_some_and(|fix| fix.is_named(thing));
-    let named: BTreeSet<_> = judged.iter().filter(is_named).map(|run| (&run.scope, &run.location)).collect();
+    let named: BTreeSet<_> = judged.iter().filter(is_named).flat_map(|run| run.places()).collect();
     let wanted: Vec<_> = match named.is_empty() {
         true => vec![(None, args.thing.trim())],
-        false => named.iter().map(|(scope, location)| (Some(scope.as_str()), location.as_str())).collect(),
+        false => named.iter().map(|(scope, location)| (Some(*scope), *location)).collect(),
     };
     let mut places = Vec::new();
     for (scope, location) in wanted {
@@ -67,11 +67,12 @@ pub async fn run(args: Args, global: &Global) -> Result<Exit> {
     }
     let shown: BTreeSet<_> = places.iter().flat_map(|place| &place.deposits).map(name_of).collect();
     judged.retain(|run| {
-        let own = (&run.scope, &run.location);
-        named.contains(&own)
-            || run.location == thing
-            || run.cited.iter().any(|cited| shown.contains(cited))
-            || places.iter().any(|place| (&place.hotspot.scope, &place.hotspot.location) == own)
+        let is_asked = |own: (&str, &str)| {
+            named.contains(&own)
+                || own.1 == thing
+                || places.iter().any(|place| (&*place.hotspot.scope, &*place.hotspot.location) == own)
+        };
+        run.places().any(is_asked) || run.cited.iter().any(|cited| shown.contains(cited))
     });
     let read = async |clues: &&Clues| {
         let run = bus.journal(RunKey::new(repo, &clues.run)).await?.into_run()?;
@@ -116,7 +117,7 @@ impl Chain {
     }
 
     fn cited(&self) -> Vec<Deposit> {
-        atta_field::triage::cited(&triage::of(&self.run)).unwrap_or_default()
+        clues::cited(&self.run)
     }
 
     fn as_json(&self) -> Value {
@@ -127,7 +128,9 @@ impl Chain {
             "run": self.run.header.id,
             "class": triage::class(&self.run),
             "reason": triage::reasoning(&self.run),
-            "issue": triage::filed(&self.run).map(|issue| &issue.url),
+            "issue": triage::followed(&self.run).map(|issue| &issue.url),
+            "joined": triage::joined(&self.run).is_some(),
+            "also": Vec::from_iter(triage::places(&self.run).into_iter().skip(1).map(|place| place.location)),
             "fix_run": self.fix.as_ref().map(|run| &run.header.id),
             "pr_url": self.pull().map(|pull| &pull.url),
             "pr_outcome": self.fix.as_ref().and_then(|run| run.pull_outcome()).map(PullOutcome::name),
@@ -143,12 +146,13 @@ impl Chain {
         let lines = [
             self.pull().map(|pull| english!("cli.why_pull_request", url = pull.url, outcome)),
             self.fix.as_ref().map(|fix| english!("cli.why_fix", id = fix.header.id, state = fix.state().word())),
-            triage::filed(run).map(|issue| english!("cli.why_issue", url = issue.url)),
+            triage::followed(run)
+                .map(|issue| english!("cli.why_issue", url = issue.url, joined = triage::joined(run).is_some())),
             Some(english!(
                 "cli.why_triage",
                 id = run.header.id,
                 created_at = minute(Timestamp::from_microsecond(run.header.created_at.0).unwrap_or_default()),
-                place = self.place().1,
+                place = Vec::from_iter(triage::places(run).into_iter().map(|place| place.location)).join(", "),
                 judged
             )),
         ];
