@@ -134,14 +134,32 @@ fn doctor_names_what_the_forge_and_the_observers_would_refuse() {
     let observer = format!("[observers.sentry]\nurl = '{}'\norganization = 'shop'", sentry.url());
     let mut world = World::on(&github, &observer);
     world.set("SENTRY_AUTH_TOKEN", "expired");
+    github.forbid("rerun-failed-jobs");
+    assert_has(world.atta(&["doctor", "--quick"]).out, "warning forge permissions: atta may not rerun");
     github.allow_only_reads();
     let report = world.atta(&["doctor", "--quick"]).exit(2).out;
-    for part in ["may not open or edit pull requests", "may not file, label", "error   observer sentry"] {
+    for part in ["write access to Pull requests", "write access to Issues", "error   observer sentry"] {
         assert_has(&report, part);
     }
     github.require_signatures(false);
     assert_has(world.atta(&["run", "../task.md"]).exit(2).err, "takes only signed commits");
     assert_eq!(world.calls(), "");
+}
+
+#[test]
+fn doctor_names_each_scope_that_a_token_of_gitea_lacks() {
+    let Some(gitea) = Gitea::start() else { return };
+    let mut world = World::on(&gitea, "");
+    let all = ["write:repository", "write:issue", "read:user", "read:organization"];
+    for (missing, exit) in all.into_iter().zip([2, 2, 2, 0]) {
+        let others = all.into_iter().filter(|scope| *scope != missing).map(str::to_owned);
+        let scopes = Vec::from_iter(others.chain(missing.strip_prefix("write:").map(|what| format!("read:{what}"))));
+        let wanted = json!({ "name": format!("{}-{missing}", gitea.team), "scopes": scopes });
+        world.set("FORGE_TOKEN", gitea.api("atta", "POST", "/users/atta/tokens", wanted)["sha1"].as_str().unwrap());
+        let report = world.atta(&["doctor", "--quick"]).exit(exit).out;
+        assert_has(&report, missing);
+        assert!(!report.contains("returned error: 403"), "{report}");
+    }
 }
 
 #[test]
@@ -154,6 +172,7 @@ fn the_doctor_tries_an_observers_command_and_stores_none_of_its_signals() {
     world.put("shop/lint.sh", "echo The linter is missing.; exit 1");
     world.commit("Add a linter that is broken");
     assert_has(world.atta(&["doctor"]).exit(2).out, "The linter is missing.");
+    assert_has(world.atta(&["doctor", "--quick"]).exit(0).out, "observer lint: its command was not tried");
 
     world.put("shop/lint.sh", "cp found.sarif lint.sarif");
     world.commit("Mend the linter");

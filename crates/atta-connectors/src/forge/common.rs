@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use atta_config::ForgeKind;
 use atta_text::english;
 use jiff::Timestamp;
 use ring::digest::{SHA256, digest};
@@ -156,8 +157,14 @@ pub fn host_of(url: &str) -> String {
 }
 
 /// Asks for a pull request from a branch into itself, which no forge opens. `ends` are the fields for the two branches.
-pub async fn try_pull(http: &Client, path: &str, ends: [&str; 2], branch: &str) -> Result<Vec<String>> {
+pub async fn try_pull(
+    http: &Client,
+    kind: ForgeKind,
+    path: &str,
+    ends: [&str; 2],
+    branch: &str,
+) -> Result<Vec<String>> {
     let invalid = json!({ "title": "Permission check", ends[0]: branch, ends[1]: branch });
     let cause = http.forbids(Method::POST, path, &invalid).await?;
-    Ok(Vec::from_iter(cause.map(|cause| english!("connector.may_not_open_pull", cause))))
+    Ok(Vec::from_iter(cause.map(|cause| english!("connector.may_not_open_pull", kind = <&str>::from(kind), cause))))
 }

@@ -19,6 +19,10 @@ pub trait Forge: Send + Sync {
     async fn git_access(&self, refresh: bool) -> Result<GitAccess>;
     /// Names the writes to pull requests that the credential may not make. It changes nothing. `branch` must exist.
     async fn missing_permissions(&self, branch: &str) -> Result<Vec<String>>;
+    /// Names a missing permission without which runs still work, but do less. It changes nothing.
+    async fn missing_extra_permission(&self) -> Result<Option<String>> {
+        Ok(None)
+    }
     /// The branch need not exist. Returns `None` if atta's account may not read the rules.
     async fn branch_rules(&self, branch: &str) -> Result<Option<BranchRules>>;
     /// Returns false for an unknown user, and `Forbidden` if the forge does not let atta find out.

@@ -10,6 +10,14 @@ use crate::json::typed;
 use crate::{Error, Result};
 
 impl Gitea {
+    pub(super) async fn teams(&self) -> Result<Vec<wire::Team>> {
+        match self.http.pages(&format!("{}/teams", self.repo), "").await {
+            // A repository that a person owns has no teams.
+            Err(Error::Refused(_)) => Ok(Vec::new()),
+            teams => teams,
+        }
+    }
+
     /// Only an admin may read another user's permission, but anyone may list the possible assignees. Those are the
     /// writers, and also the members of read-only teams.
     pub(super) async fn writes_by_inference(&self, login: &str) -> Result<bool> {
@@ -17,11 +25,7 @@ impl Gitea {
         if !has(&self.http.pages(&format!("{}/assignees", self.repo), "").await?) {
             return Ok(false);
         }
-        let teams: Vec<wire::Team> = match self.http.pages(&format!("{}/teams", self.repo), "").await {
-            // A repository that a person owns has no teams.
-            Err(Error::Refused(_)) => Vec::new(),
-            teams => teams?,
-        };
+        let teams = self.teams().await?;
         if teams.iter().all(wire::Team::may_write) {
             return Ok(true);
         }

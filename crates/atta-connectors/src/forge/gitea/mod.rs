@@ -8,6 +8,7 @@ mod wire;
 use std::sync::Arc;
 
 use async_trait::async_trait;
+use atta_config::ForgeKind;
 use atta_text::english;
 use serde_json::json;
 use tokio::sync::OnceCell;
@@ -113,11 +114,23 @@ impl Forge for Gitea {
 
     async fn missing_permissions(&self, branch: &str) -> Result<Vec<String>> {
         let mut missing =
-            common::try_pull(&self.http, &format!("{}/pulls", self.repo), ["head", "base"], branch).await?;
+            common::try_pull(&self.http, ForgeKind::Gitea, &format!("{}/pulls", self.repo), ["head", "base"], branch)
+                .await?;
         // A comment on a pull request needs the token's scope for issues.
         let cause = self.http.forbids(Method::POST, &format!("{}/issues", self.repo), &json!({ "title": "" })).await?;
         missing.extend(cause.map(|cause| english!("connector.may_not_comment", cause)));
         Ok(missing)
+    }
+
+    async fn missing_extra_permission(&self) -> Result<Option<String>> {
+        let Some(team) = self.teams().await?.pop() else { return Ok(None) };
+        match self.http.get(&format!("/teams/{}/members?limit=1", team.id)).await {
+            // Gitea also refuses an account that is outside the organisation, but no scope changes that.
+            Err(Error::Forbidden(cause)) if cause.contains("read:organization") => {
+                Ok(Some(english!("connector.may_not_read_organization")))
+            }
+            members => members.granted().map(|_| None),
+        }
     }
 
     async fn branch_rules(&self, branch: &str) -> Result<Option<BranchRules>> {

@@ -11,6 +11,8 @@ mod wire;
 use std::sync::Arc;
 
 use async_trait::async_trait;
+use atta_config::ForgeKind;
+use atta_text::english;
 use serde_json::json;
 use tokio::sync::OnceCell;
 
@@ -132,7 +134,14 @@ impl Forge for Github {
     }
 
     async fn missing_permissions(&self, branch: &str) -> Result<Vec<String>> {
-        common::try_pull(&self.http, &format!("{}/pulls", self.repo), ["head", "base"], branch).await
+        common::try_pull(&self.http, ForgeKind::Github, &format!("{}/pulls", self.repo), ["head", "base"], branch).await
+    }
+
+    /// No workflow run has the id 0, so nothing is started.
+    async fn missing_extra_permission(&self) -> Result<Option<String>> {
+        let path = format!("{}/actions/runs/0/rerun-failed-jobs", self.repo);
+        let cause = self.http.forbids(Method::POST, &path, &json!({})).await?;
+        Ok(cause.map(|cause| english!("connector.may_not_rerun", cause)))
     }
 
     async fn branch_rules(&self, branch: &str) -> Result<Option<BranchRules>> {

@@ -6,6 +6,7 @@ pub mod wire;
 use std::sync::Arc;
 
 use async_trait::async_trait;
+use atta_config::ForgeKind;
 use serde_json::json;
 use tokio::sync::OnceCell;
 
@@ -87,7 +88,7 @@ impl Forge for Gitlab {
 
     async fn missing_permissions(&self, branch: &str) -> Result<Vec<String>> {
         let path = format!("{}/merge_requests", self.project);
-        common::try_pull(&self.http, &path, ["source_branch", "target_branch"], branch).await
+        common::try_pull(&self.http, ForgeKind::Gitlab, &path, ["source_branch", "target_branch"], branch).await
     }
 
     /// A push rule covers all branches. A project without one gives null, and a plan without the feature gives 404.

@@ -188,7 +188,9 @@ impl Tracker for Issues {
     async fn missing_permissions(&self) -> Result<Vec<String>> {
         let (path, invalid) = (format!("{}/issues", self.api.repo), serde_json::json!({ "title": "" }));
         let cause = self.api.http.forbids(crate::http::Method::POST, &path, &invalid).await?;
-        Ok(Vec::from_iter(cause.map(|cause| english!("tracker.may_not_write", cause))))
+        Ok(Vec::from_iter(
+            cause.map(|cause| english!("tracker.may_not_write", kind = <&str>::from(self.api.kind), cause)),
+        ))
     }
 
     async fn list(&self) -> Result<Vec<Ticket>> {

@@ -1,6 +1,7 @@
 //! Reports what a trial run found out about set-up and the checks on the base.
 
 use atta_bus::RunKey;
+use atta_flow::model::Halt;
 use atta_flow::run::Run;
 use atta_text::english;
 use atta_wire::{CheckResult, CheckStatus, Problem, State, Unproven};
@@ -10,9 +11,13 @@ use crate::args::Global;
 use crate::client::Client;
 use crate::local::Need;
 
+fn failure(run: &Run) -> Option<&Halt> {
+    run.status.halt().filter(|halt| halt.state != State::Done)
+}
+
 impl Examination {
     pub(super) fn trial(&mut self, run: &Run) {
-        if let Some(halt) = run.status.halt().filter(|halt| halt.state != State::Done) {
+        if let Some(halt) = failure(run) {
             self.note("checks", Status::Error, &halt.message, &english!("doctor.cannot_run_hint"));
         }
         run.evidence.baseline.iter().flat_map(|baseline| &baseline.checks).for_each(|check| self.check(check));
@@ -31,8 +36,7 @@ impl Examination {
 
     pub(super) async fn command_observer(&mut self, global: &Global, name: &str) {
         let tried = crate::trial::observer(global, name).await.and_then(|run| {
-            let failure = run.status.halt().filter(|halt| halt.state != State::Done);
-            failure.map_or(Ok(()), |halt| {
+            failure(&run).map_or(Ok(()), |halt| {
                 Err(Problem::new(&halt.message, english!("doctor.observer_failed_hint", name)).into())
             })
         });

@@ -34,7 +34,7 @@ pub struct Args {
 }
 
 impl Examination {
-    async fn repository(&mut self, repository: &Repository, place: &Place) {
+    async fn repository(&mut self, repository: &Repository, place: &Place, is_quick: bool) {
         let describe = |pinned: &atta_colony::Pinned| {
             english!("doctor.base", branch = pinned.base.branch, commit = format!("{:.10}", pinned.base.commit))
         };
@@ -59,7 +59,12 @@ impl Examination {
         };
         pinned.notes.iter().for_each(|note| self.note("base", Status::Warning, &note.text, ""));
         let (release, config) = (&pinned.release, &pinned.release.config);
-        if place.remote.is_none() && config.forge.is_some() == connections.config.forge.is_some() {
+        // The permissions come first, because git's own error would not name a missing one.
+        let may_deliver = match connections.forge() {
+            Ok(forge) => self.forge_permissions(forge, &pinned.base.branch).await,
+            Err(_) => place.remote.is_none() && config.forge.is_none(),
+        };
+        if may_deliver {
             let what =
                 if config.forge.is_some() { english!("doctor.can_push") } else { english!("doctor.can_write_branch") };
             let delivery = atta_colony::check_delivery(repository, &pinned.base, config, &connections, true).await;
@@ -103,7 +108,7 @@ impl Examination {
             self.test(&format!("agent {name}"), probe(agent, config, repository).await, String::clone);
         }
         self.variables(config);
-        self.observers(config, repository).await;
+        self.observers(config, repository, is_quick).await;
         let enough = |free: u64| match free / 1_000_000 {
             free if free >= config.colony.min_free_mb => Ok(free),
             free => Err(Problem::new(
@@ -156,7 +161,7 @@ pub async fn run(args: Args, global: &Global) -> Result<Exit> {
     let repository = if is_elsewhere { None } else { exam.test("repository", place.repository(), describe) };
     let config = repository.and_then(|repository| repository.config().ok());
     if let Some(repository) = repository {
-        exam.repository(repository, &place).await;
+        exam.repository(repository, &place, args.quick).await;
     }
     if let Some(address) = &place.remote {
         if let Some(bus) =

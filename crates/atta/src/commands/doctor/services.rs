@@ -57,8 +57,18 @@ impl Examination {
         }
     }
 
+    /// Returns true if nothing that a run needs is missing.
+    pub(super) async fn forge_permissions(&mut self, forge: &dyn Forge, base: &str) -> bool {
+        let (part, missing) = ("forge permissions", forge.missing_permissions(base).await);
+        let has_all = missing.as_ref().is_ok_and(Vec::is_empty);
+        self.permissions(part, Status::Error, missing.map_err(Into::into));
+        if has_all && let Some(extra) = forge.missing_extra_permission().await.transpose() {
+            self.permissions(part, Status::Warning, extra.map(|what| vec![what]).map_err(Into::into));
+        }
+        has_all
+    }
+
     pub(super) async fn forge_rules(&mut self, forge: &dyn Forge, base: &str, delivery: &Delivery) {
-        self.permissions("forge permissions", Status::Error, forge.missing_permissions(base).await.map_err(Into::into));
         let (status, message, hint) = match forge.branch_rules(base).await {
             Ok(Some(rules)) if rules.requires_signatures && !delivery.signs => (
                 Status::Warning,
@@ -72,8 +82,9 @@ impl Examination {
         self.note("branch rules", status, &message, &hint);
     }
 
-    pub(super) async fn observers(&mut self, config: &Config, repository: &Repository) {
-        for (name, observer) in config.observers() {
+    /// An observer's command needs a worker, so `command_observer` tries it later, unless the examination `is_quick`.
+    pub(super) async fn observers(&mut self, config: &Config, repository: &Repository, is_quick: bool) {
+        for (name, observer) in config.observers().filter(|(_, it)| is_quick || it.kind() != ObserverKind::Command) {
             let (part, file) = (format!("observer {name}"), observer.file.as_ref().map_or("", |file| &file.0));
             if !observer.keys().is_empty() {
                 // A missing key has its own warning.
@@ -81,7 +92,7 @@ impl Examination {
                     self.test(&part, observe::check(name, observer).await, |()| english!("doctor.observer_answers"));
                 }
             } else if observer.kind() == ObserverKind::Command {
-                // It is tried after the checks, because it needs a worker too.
+                self.note(&part, Status::Warning, &english!("doctor.observer_command_untried"), "");
             } else if observer.kind() != ObserverKind::File {
                 self.note(&part, Status::Ok, &english!("doctor.observer_untried", name), "");
             } else if repository.origin.root().join(file).is_file() {
