@@ -23,5 +23,6 @@ mkdir -p "$node_tools"
 cp scripts/console-lint/* "$node_tools"
 npm install --prefix "$node_tools" --silent --no-audit --no-fund
 script=crates/atta-console/assets/console.js
-"$node_tools/node_modules/.bin/eslint" --config "$node_tools/eslint.config.js" "$script" scripts/console-lint/*.js
-"$node_tools/node_modules/.bin/tsc" --noEmit --strict --checkJs --target es2022 --module es2022 --moduleDetection force "$script"
+plugin=crates/atta-agents/src/wiring/base_rules.js
+"$node_tools/node_modules/.bin/eslint" --config "$node_tools/eslint.config.js" "$script" "$plugin" scripts/console-lint/*.js
+"$node_tools/node_modules/.bin/tsc" --noEmit --strict --checkJs --target es2022 --module es2022 --moduleDetection force "$script" "$plugin"

@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 
 use crate::support::clis::{Cli, KEY, isolated};
 use crate::support::model::{Model, Reply, turn};
-use crate::support::team::SPOIL;
+use crate::support::team::{SET_UP, SPOIL};
 use crate::support::{TASK, World, assert_has, id, step, until};
 
 const FLOW: &str = "start = 'build'
@@ -28,7 +28,7 @@ fn it_edits_and_is_confined_and_counted(cli: Cli) {
     let model = Model::start(move |request| {
         match (turn(request).0.as_str(), turn(request).1) {
         // The critic gives no valid result until it is told what was wrong.
-        ("critic", 2..) if !request.to_string().contains("The attempt before this one failed") => {
+        ("critic", 3..) if !request.to_string().contains("The attempt before this one failed") => {
             Reply::Text("Looks fine.".into())
         }
         ("artist", 0) => {
@@ -36,10 +36,11 @@ fn it_edits_and_is_confined_and_counted(cli: Cli) {
         }
         ("critic", 0) => cli.shell("echo no > README.md && echo built-$(cat README.md ../scratch/skills/tax/SKILL.md)"),
         ("critic", 1) => cli.lookup(),
+        ("critic", 2) => cli.read("pay/prices.txt"),
         _ => done(cli),
     }
     });
-    let mut world = world(cli, &model, "[roles.critic]\ntier = 'light'");
+    let mut world = world(cli, &model, &format!("{SET_UP}\n[roles.critic]\ntier = 'light'"));
     world.equip();
     // Codex would load the checkout's skill of this name.
     world.put("task.md", format!("{TASK}\nUse $ship for it.\n"));
@@ -56,11 +57,14 @@ fn it_edits_and_is_confined_and_counted(cli: Cli) {
     let requests = model.requests.lock().unwrap();
     assert!(requests.iter().all(|request| (request["model"] == "small") == (turn(request).0 == "critic")));
     let last = requests.last().unwrap().to_string();
-    for part in ["server, confined, top shelf", "tax skill", "ship skill", "steps", "style", "rule of pay"] {
+    for part in
+        ["server, confined, top shelf, OF-BASE package", "tax skill", "ship skill", "steps", "style", "rule of pay"]
+    {
         // The diff has the base's lines too, each after a minus sign.
         let given = last.replace("-OF-BASE", "").replace("-description: OF-BASE", "").replace("OF-BASE server, $", "");
         assert_has(given, &format!("OF-BASE {part}"));
     }
+    assert_has(&last, "Bread costs 3.");
     let from_branch =
         last.replace("+OF-BRANCH", "").replace("+description: OF-BRANCH", "").replace("OF-BRANCH server, $", "");
     assert_eq!(from_branch.find("OF-BRANCH").map(|at| &from_branch[at - 200..at + 100]), None);

@@ -107,6 +107,14 @@ impl Cli {
         }
     }
 
+    pub fn read(self, path: &str) -> Reply {
+        match self {
+            Self::Claude => Reply::Tool("Read", json!({"file_path": path})),
+            Self::Codex => self.shell(&format!("cat {path}")),
+            Self::Opencode => Reply::Tool("read", json!({"filePath": path})),
+        }
+    }
+
     /// Calls the tool `lookup` of the MCP server `docs`.
     pub fn lookup(self) -> Reply {
         let name = match self {

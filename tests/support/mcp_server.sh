@@ -7,7 +7,7 @@ while read -r line; do
     *'"tools/list"'*) result='{"tools":[{"name":"lookup","description":"Looks up","inputSchema":{"type":"object","properties":{}}}]}' ;;
     *'"tools/call"'*)
         if touch "$1" 2>/dev/null; then place=free; else place=confined; fi
-        result="{\"content\":[{\"type\":\"text\",\"text\":\"OF-BASE server, $place, $SHELF\"}]}"
+        result="{\"content\":[{\"type\":\"text\",\"text\":\"OF-BASE server, $place, $SHELF, $(cat node_modules/shelf)\"}]}"
         ;;
     *) result= ;;
     esac

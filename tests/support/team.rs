@@ -8,6 +8,9 @@ use super::World;
 pub const SPOIL: &str =
     "for file in $(git grep -l OF-BASE); do sed -i.old s/OF-BASE/OF-BRANCH/ $file; rm $file.old; done";
 
+/// This installs the package that the server needs.
+pub const SET_UP: &str = "[checks]\nsetup = 'mkdir node_modules && cp packages.txt node_modules/shelf'";
+
 impl World {
     /// Commits the team's files, and lets the default agent use the server `docs`.
     pub fn equip(&mut self) {
@@ -25,6 +28,8 @@ impl World {
             ("docs/style.md", "OF-BASE style, with @../CLAUDE.md\n".to_owned()),
             ("docs/contributing.md", "Be kind.\n".to_owned()),
             ("pay/AGENTS.md", "OF-BASE rule of pay\n".to_owned()),
+            ("pay/prices.txt", "Bread costs 3.\n".to_owned()),
+            ("packages.txt", "OF-BASE package\n".to_owned()),
             ("web/CLAUDE.md", "A rule of the pages\n".to_owned()),
         ] {
             self.put(&format!("shop/{path}"), text);

@@ -12,7 +12,7 @@ use atta_wire::{Failure, FailureKind, RunId, Task, Usage, Wishes};
 use serde_json::Value;
 use tokio::sync::watch;
 
-use crate::mcp::{Server, Servers};
+use crate::mcp::{Place, Server, Servers};
 
 /// One step for an agent to play.
 #[derive(Clone)]
@@ -37,6 +37,8 @@ pub struct Request<'a> {
     /// These are the variables that agents share with checks.
     pub env: Env,
     pub servers: &'a [Server],
+    /// This is `None` if no server is a program.
+    pub servers_place: Option<Place>,
     pub wishes: watch::Receiver<Wishes>,
     /// The number of the last steer that the prompt has.
     pub last_steer: u32,

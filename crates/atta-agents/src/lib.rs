@@ -22,7 +22,7 @@ pub use backend::Request;
 pub use environment::{is_model_key, own_environment, passed_on, provider_settings, shared_environment};
 pub use login::logins;
 pub use login_check::check_login;
-pub use mcp::{Server, check_server};
+pub use mcp::{Place, Server, check_server};
 pub use program::locate;
 pub use session::{Outcome, Watcher, play};
 pub use wiring::variables_read;

@@ -23,8 +23,13 @@ const OWN_VARIABLES: [&str; 7] =
 pub struct Server {
     pub name: String,
     pub settings: McpServer,
-    /// A program starts in this folder.
+}
+
+/// Where the servers' programs start.
+pub struct Place {
     pub dir: PathBuf,
+    /// Set-up may have installed an interpreter here, to which `dir` links.
+    pub home: PathBuf,
 }
 
 /// A session's servers, in the form that back ends pass on.
@@ -123,11 +128,11 @@ fn script(dir: &Path, command: &[String], env: &BTreeMap<String, String>) -> Res
 }
 
 impl Servers {
-    /// `env` is the session's environment, and the scripts go into `scratch`.
-    pub fn prepare(servers: &[Server], env: &Env, scratch: &Path) -> Result<Self> {
+    /// `env` is the session's environment, and the scripts go into `scratch`. Programs start in `dir`.
+    pub fn prepare(servers: &[Server], env: &Env, scratch: &Path, dir: &Path) -> Result<Self> {
         let names = env.keys().filter(|name| !crate::is_model_key(name)).filter_map(|name| name.to_str());
         let mut all = Self { inherited: names.map(str::to_owned).collect(), ..Self::default() };
-        for Server { name, settings, dir } in servers {
+        for Server { name, settings } in servers {
             // The CLIs put the name into the names of tools.
             let name = name.replace(|letter: char| !is_name(&letter.to_string()), "_");
             all.inherited.extend(settings.variables().into_iter().map(|(name, _)| name.to_owned()));

@@ -210,7 +210,8 @@ fn start(request: &Request, backend: &mut dyn Backend, access: &Access, bounds: 
             [] => Servers::default(),
             servers => {
                 let inside = sandbox.launch(Vec::new(), request.checkout, env.clone()).env;
-                Servers::prepare(servers, &inside, request.scratch).map_err(std::io::Error::other)?
+                let dir = request.servers_place.as_ref().map_or(request.scratch, |place| &place.dir);
+                Servers::prepare(servers, &inside, request.scratch, dir).map_err(std::io::Error::other)?
             }
         };
         let start = backend.prepare(request, &servers)?;
@@ -220,6 +221,10 @@ fn start(request: &Request, backend: &mut dyn Backend, access: &Access, bounds: 
         command[0] = program.display().to_string();
         let mut launch = sandbox.launch(command, request.checkout, env);
         sandbox.allow_files(&mut launch, &servers.words);
+        if let Some((policy, place)) = launch.policy.as_mut().zip(request.servers_place.as_ref()) {
+            policy.allow_write(&place.dir);
+            policy.allow_read(&place.home);
+        }
         access.admit(&mut launch);
         let stdin = request.scratch.join("input");
         std::fs::write(&stdin, &start.input)?;

@@ -1,7 +1,6 @@
 //! Reads the files of one commit without a checkout. A link stands for what it leads to inside the commit.
 
 use std::collections::BTreeMap;
-use std::path::Path;
 
 use anyhow::Result;
 use atta_wire::CommitId;
@@ -94,14 +93,6 @@ impl Tree {
         let ids = Vec::from_iter(blobs.iter().filter_map(|(_, id)| id.clone()));
         let mut contents = self.git.contents(ids.into_iter()).await?.into_iter();
         Ok(blobs.into_iter().map(|(path, id)| (path, id.and_then(|_| contents.next()?))).collect())
-    }
-
-    /// Writes all files into the new folder `to`.
-    pub async fn export(&self, to: &Path) -> Result<()> {
-        let index = tempfile::tempdir()?;
-        std::fs::create_dir(to)?;
-        let git = self.git.clone().on_tree(to, &index.path().join("index"));
-        git.bytes(&["read-tree", "--reset", "-u", &self.commit]).await.map(drop)
     }
 }
 

@@ -124,6 +124,12 @@ impl<'a> Board<'a> {
         self.plan.env.insert(name.into(), value.as_ref().into());
     }
 
+    /// Sets a variable that later wiring can still take.
+    pub fn offer(&mut self, name: &str, value: &str) {
+        self.set(name, value);
+        self.offered.insert(name.into(), value.into());
+    }
+
     pub fn set_placeholder(&mut self, name: &str) {
         self.set(name, self.entrance.placeholder());
         self.plan.has_credential = true;
@@ -147,8 +153,13 @@ impl<'a> Board<'a> {
     }
 
     /// Gives the agent a file that is never written back.
+    pub fn give(&mut self, name: &str, content: impl Into<Vec<u8>>) {
+        self.plan.loans.push(Loan { name: name.to_owned(), content: content.into(), original: None });
+    }
+
+    /// Gives the agent a login file that the gateway accepts.
     pub fn lend(&mut self, name: &str, content: &Value) {
-        self.plan.loans.push(Loan { name: name.to_owned(), content: content.to_string().into(), original: None });
+        self.give(name, content.to_string());
         self.plan.has_credential = true;
     }
 

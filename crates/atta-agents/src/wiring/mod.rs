@@ -31,6 +31,9 @@ pub fn variables_read(agent: &Agent, config: &Config) -> Env {
 /// `shared` has the variables that agents share with checks, and `home` is the private home.
 pub(crate) fn wire(agent: &Agent, config: &Config, shared: Env, home: &Path, entrance: &Entrance) -> Result<Plan> {
     let mut board = Board::new(agent, config, shared, home, entrance)?;
+    if is_opencode(agent) {
+        opencode::keep_to_base_rules(&mut board)?;
+    }
     if !agent.gateway {
         if agent.kind() == AgentKind::Codex {
             codex::without_gateway(&mut board);

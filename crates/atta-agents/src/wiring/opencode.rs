@@ -19,6 +19,7 @@ use crate::login::OPENCODE_LOGIN;
 const SETTINGS: &str = "OPENCODE_CONFIG_CONTENT";
 const LOGINS: &str = "OPENCODE_AUTH_CONTENT";
 const SETTINGS_FOLDER: &str = ".config/opencode";
+const PLUGIN: &str = ".config/atta/base_rules.js";
 const CHATGPT: Layout = Layout {
     access: "/openai/access",
     refresh: "/openai/refresh",
@@ -50,8 +51,29 @@ struct Entry<'a> {
     variables: Vec<&'a str>,
 }
 
+/// Gives OpenCode a plugin that keeps the branch's rules out of its tools' results. It has no switch for that.
+pub(super) fn keep_to_base_rules(board: &mut Board) -> Result<()> {
+    let mut inline = take_inline_settings(board)?;
+    let mut plugins = inline["plugin"].as_array().cloned().unwrap_or_default();
+    plugins.push(board.home.join(PLUGIN).to_string_lossy().into());
+    merge(&mut inline, json!({"plugin": plugins}));
+    board.offer(SETTINGS, &inline.to_string());
+    board.give(PLUGIN, include_str!("base_rules.js"));
+    if !board.plan.loans.iter().any(|loan| loan.name.starts_with(&format!("{SETTINGS_FOLDER}/package"))) {
+        // Without these files, OpenCode would first download a library that the plugin does not use.
+        let lock = json!({"packages": {"": {"dependencies": {"@opencode-ai/plugin": "*"}}}});
+        board.give(&format!("{SETTINGS_FOLDER}/package-lock.json"), lock.to_string());
+        board.give(&format!("{SETTINGS_FOLDER}/node_modules/.keep"), "");
+    }
+    Ok(())
+}
+
+fn take_inline_settings(board: &mut Board) -> Result<Value> {
+    board.take(SETTINGS).map_or(Ok(json!({})), |text| parse(&text, SETTINGS))
+}
+
 pub(super) fn wire(board: &mut Board) -> Result<()> {
-    let mut inline = board.take(SETTINGS).map_or(Ok(json!({})), |text| parse(&text, SETTINGS))?;
+    let mut inline = take_inline_settings(board)?;
     let mut settings = settings_in_files(board)?;
     merge(&mut settings, inline.clone());
     let (file, in_variable) = (board.take_login(OPENCODE_LOGIN), board.take(LOGINS));

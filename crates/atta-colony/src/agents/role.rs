@@ -1,7 +1,7 @@
 //! Runs one session of a role. The agent proposes, and atta validates the result and makes the commit.
 
 use anyhow::{Context, Result};
-use atta_agents::{Request, Watcher};
+use atta_agents::{Place, Request, Watcher};
 use atta_config::Release;
 use atta_flow::model::RunId;
 use atta_flow::prompt::{render, validate};
@@ -66,6 +66,7 @@ pub(crate) async fn play(attempt: &ActiveAttempt, brief: &Brief, release: &Relea
         proxy: workspace.network.as_ref().map(|network| &network.proxy),
         env: workspace.env.clone().into_iter().chain(candidate).collect(),
         servers: &kit.servers,
+        servers_place: kit.base.as_ref().map(|base| Place { dir: base.path().to_owned(), home: base.home() }),
         wishes: attempt.line.wishes.subscribe(),
         last_steer: brief.replies.iter().map(|reply| reply.steer).max().unwrap_or(0),
     };

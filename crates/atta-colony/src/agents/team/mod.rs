@@ -9,6 +9,7 @@ use anyhow::Result;
 use atta_agents::Server;
 use atta_config::{Agent, Release};
 use atta_flow::prompt::Prompt;
+use atta_git::Checkout;
 use atta_text::english;
 use atta_wire::{Brief, Failure, FailureKind};
 
@@ -25,6 +26,8 @@ pub(super) struct Kit {
     standing: String,
     brief: String,
     pub servers: Vec<Server>,
+    /// The servers' programs start in this checkout of the base.
+    pub base: Option<Checkout>,
 }
 
 impl Kit {
@@ -38,10 +41,15 @@ impl Kit {
     ) -> Result<Result<Self, Failure>> {
         let tree = workspace.mirror.tree(&attempt.base_commit()).await?;
         let catalogue = if agent.mcp.is_empty() { Catalogue::default() } else { Catalogue::read(&tree).await? };
-        let chosen = agent.mcp.iter().map(|name| Ok((name.clone(), catalogue.find(agent, &release.config, name)?)));
-        let servers = match chosen.collect::<Result<Vec<_>, atta_wire::Problem>>() {
-            Ok(chosen) => servers::place(chosen, &tree, workspace).await?,
+        let find =
+            |name: &String| Ok(Server { name: name.clone(), settings: catalogue.find(agent, &release.config, name)? });
+        let servers = match agent.mcp.iter().map(find).collect::<Result<Vec<_>, atta_wire::Problem>>() {
+            Ok(servers) => servers,
             Err(problem) => return Ok(Err(Failure::new(FailureKind::Unavailable, problem.to_string()))),
+        };
+        let base = match servers::checkout_for(&servers, attempt, &release.config).await? {
+            Ok(base) => base,
+            Err(failure) => return Ok(Err(failure)),
         };
         let skills = match agent.skills {
             true => Skills::read(&tree).await?.copy_to(&workspace.scratch.join("skills"))?,
@@ -54,6 +62,7 @@ impl Kit {
             standing: english!("team.standing", rules = everywhere, guides = rules::guides(&tree)),
             brief: english!("team.brief", rules = nested, unread, skills),
             servers,
+            base,
         }))
     }
 

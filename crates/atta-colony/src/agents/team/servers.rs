@@ -5,15 +5,14 @@ use std::collections::BTreeMap;
 use anyhow::Result;
 use atta_agents::{Server, check_server};
 use atta_config::{Agent, Config, McpServer};
-use atta_git::Tree;
+use atta_git::{Checkout, Purpose, Tree};
 use atta_text::{MAX_SETTINGS_BYTES, decode_lossy, english, suggest};
-use atta_wire::Problem;
+use atta_wire::{Failure, Problem};
 
 use crate::agents::workspace::Workspace;
+use crate::queue::attempt::ActiveAttempt;
 
 pub(super) const FILE: &str = ".mcp.json";
-/// Set-up installs packages here, and a server of the repository needs them.
-const PACKAGES: [&str; 2] = ["node_modules", ".venv"];
 
 /// The servers of the base's `.mcp.json`.
 #[derive(Default)]
@@ -54,14 +53,21 @@ impl Catalogue {
     }
 }
 
-/// Every program starts in a copy of the base, because any command can load files from the folder that it starts in.
-pub(super) async fn place(chosen: Vec<(String, McpServer)>, tree: &Tree, workspace: &Workspace) -> Result<Vec<Server>> {
-    let (checkout, copy) = (workspace.checkout.path(), workspace.sandbox.tmp().join("atta-base"));
-    if chosen.iter().any(|(_, settings)| matches!(settings, McpServer::Program { .. })) {
-        tree.export(&copy).await?;
-        for name in PACKAGES.iter().filter(|name| checkout.join(name).exists() && !copy.join(name).exists()) {
-            std::os::unix::fs::symlink(checkout.join(name), atta_sandbox::files::make_way(&copy, name)?)?;
-        }
+/// Sets up a checkout of the base for the servers' programs, because a command can load code and packages from the
+/// folder that it starts in.
+pub(super) async fn checkout_for(
+    servers: &[Server],
+    attempt: &ActiveAttempt,
+    config: &Config,
+) -> Result<Result<Option<Checkout>, Failure>> {
+    if !servers.iter().any(|server| matches!(server.settings, McpServer::Program { .. })) {
+        return Ok(Ok(None));
     }
-    Ok(chosen.into_iter().map(|(name, settings)| Server { name, settings, dir: copy.clone() }).collect())
+    let base = match Workspace::open(attempt, Purpose::Write, &attempt.base_commit(), config).await? {
+        Ok(base) => base,
+        Err(failure) => return Ok(Err(failure)),
+    };
+    let failed = base.set_up(attempt, config).await?;
+    attempt.note(failed.map(|setup| english!("team.setup_failed", detail = setup.detail)));
+    Ok(Ok(Some(base.checkout)))
 }
