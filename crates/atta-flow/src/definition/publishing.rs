@@ -56,21 +56,21 @@ impl Publishing {
         self.people.iter().find(|person| person.names.iter().any(|own| own.eq_ignore_ascii_case(name)))
     }
 
-    /// `ready` is the task whose pull request is ready. The people under `mention` hear of that, or else the requester
-    /// and the ticket's author. Other news goes to a requester who is known.
-    fn audience(&self, requester: &str, ready: Option<&Task>) -> Vec<Person> {
+    /// The people under `mention` hear that a pull request is ready, or else the requester and the ticket's author.
+    /// Other news goes to a requester who is known. Without one, it goes to the same people.
+    fn audience(&self, requester: &str, task: &Task, is_ready: bool) -> Vec<Person> {
         let by_login = |login: &str| Person { forge: Some(login.to_owned()), ..Person::default() };
         let known = |name: &str| self.person(name).cloned();
-        let author = ready.filter(|task| !task.author.is_empty()).and_then(|task| {
-            let is_on_forge = task.ticket().is_some_and(|ticket| !ticket.reference.is_empty());
-            known(&task.author).or(is_on_forge.then(|| by_login(&task.author)))
-        });
+        let is_on_forge = task.ticket().is_some_and(|ticket| !ticket.reference.is_empty());
+        let author = Some(&task.author)
+            .filter(|author| !author.is_empty())
+            .and_then(|author| known(author).or(is_on_forge.then(|| by_login(author))));
         match known(requester) {
+            Some(requester) if !is_ready => vec![requester],
             requester if self.mention.is_empty() => {
                 let author = author.filter(|author| Some(author) != requester.as_ref());
                 requester.into_iter().chain(author).collect()
             }
-            Some(requester) if ready.is_none() => vec![requester],
             // A name under `mention` that is not among the people is taken as a login.
             Some(_) | None => {
                 let names = self.mention.iter().map(|name| name.trim_start_matches('@'));
@@ -79,11 +79,14 @@ impl Publishing {
         }
     }
 
-    pub(crate) fn forge_mentions(&self, requester: &str, ready: Option<&Task>) -> String {
-        self.audience(requester, ready).into_iter().filter_map(|person| Some(format!("@{} ", person.forge?))).collect()
+    pub(crate) fn forge_mentions(&self, requester: &str, task: &Task, is_ready: bool) -> String {
+        self.audience(requester, task, is_ready)
+            .into_iter()
+            .filter_map(|person| Some(format!("@{} ", person.forge?)))
+            .collect()
     }
 
-    pub(crate) fn chat_mentions(&self, requester: &str, ready: Option<&Task>) -> Vec<String> {
-        self.audience(requester, ready).into_iter().filter_map(|person| person.slack).collect()
+    pub(crate) fn chat_mentions(&self, requester: &str, task: &Task, is_ready: bool) -> Vec<String> {
+        self.audience(requester, task, is_ready).into_iter().filter_map(|person| person.slack).collect()
     }
 }

@@ -45,6 +45,12 @@ impl Outbox {
         self.delivered.iter().any(|(key, delivery)| says_so(key) && !delivery.unable)
     }
 
+    /// Returns the round in which people were last told that the work is ready.
+    pub(crate) fn last_announced_round(&self) -> Option<usize> {
+        let round = |key: &WriteKey| if let WriteKey::ReadyComment { round, .. } = key { Some(*round) } else { None };
+        self.delivered.keys().filter_map(round).max()
+    }
+
     /// Returns true if the commit that was last marked as ready had been announced before.
     pub(crate) fn was_ready_again(&self) -> bool {
         let last = self.queued.iter().rfind(|write| write.key.role() == KeyRole::MarksReady);

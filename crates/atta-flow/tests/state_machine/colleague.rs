@@ -107,6 +107,50 @@ fn the_tickets_author_hears_that_it_is_ready_unless_others_are_named() {
 }
 
 #[test]
+fn after_a_small_revision_each_text_says_what_is_so_now() {
+    let mut world = Setup::new("resolve", FORGE).task(ticket_task("1", "Flat", &["A"])).start();
+    world.script("implementer-1", Session::from(json!({"verdict": "done", "summary": "It rounds up."})));
+    world.play();
+    world.ci("test", CiState::Passed, "");
+    let output = json!({"commit_message": "Round down", "revision": {"spelled_out": true}});
+    world.script(
+        "implementer-2",
+        Session::from(json!({"verdict": "done", "summary": "It rounds down.", "output": output})),
+    );
+    say(&mut world, &[("", "Round down.")]);
+    world.ci("test", CiState::Passed, "");
+    assert_has(world.edge.description(), "It rounds down.");
+    assert_lacks(world.edge.description(), "It rounds up.");
+    assert_has(world.edge.comments(CommentPlace::Pull), "New since the last time:\n\n- Round down");
+    world.pull().set_state(PullState::Merged);
+    world.play();
+    assert_has(world.edge.comments(CommentPlace::Ticket), "atta leaves this ticket open");
+}
+
+#[test]
+fn a_waiting_run_tells_the_tickets_author_and_answers_each_comment_in_the_forges_words() {
+    let origin = Some(task::Origin::Ticket(Ticket { reference: "#1".into(), ..ticket("1") }));
+    let mut world = Setup::new("relay", FORGE)
+        .task(Task { author: "ann".into(), origin, ..ticket_task("1", "Flat", &["A"]) })
+        .start();
+    world.script("artist-1", asks("Which?\n\n1. Yen\n2. Euro"));
+    world.play();
+    assert_has(world.edge.comments(CommentPlace::Ticket), "@ann **atta needs your answer");
+    for (text, answer) in [
+        (atta_flow::features::pull_request::slash_commands::PLAIN_REPLY, "begins with `/atta`. Reply with"),
+        ("/atta help", "| `/atta steer TEXT` |"),
+        ("/atta steer Be brief.", "The run goes on after: `/atta answer …`"),
+        ("/atta approve", "in words. Reply with: `/atta answer …`"),
+        ("/atta answer Yen.", "atta continues"),
+    ] {
+        let comments = vec![Comment { place: CommentPlace::Ticket.into(), ..world.comment(text) }];
+        world.hear(ForgeUpdate { comments, ..ForgeUpdate::default() });
+        assert_has(world.edge.comments(CommentPlace::Ticket), answer);
+    }
+    assert_has(world.edge.description(), "atta had asked:\n  > Which?\n  > \n  > 1. Yen\n  > 2. Euro\n");
+}
+
+#[test]
 fn a_writing_role_is_shown_the_description_that_stands() {
     let mut world = Setup::new("relay", FORGE).task(task("Add it", &["work.txt exists"])).start();
     world.script("artist-1", done(json!({"description": "It rounds up."})));

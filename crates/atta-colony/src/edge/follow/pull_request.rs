@@ -7,7 +7,7 @@ use anyhow::Result;
 use atta_bus::Bus;
 use atta_connectors::forge::{self, Forge, Topic, User, Verdict};
 use atta_flow::features::pull_request::ci_log;
-use atta_flow::features::pull_request::slash_commands::{HELP, is_slash_command};
+use atta_flow::features::pull_request::slash_commands::{PLAIN_REPLY, is_slash_command};
 use atta_flow::run::Run;
 use atta_screen::secrets::Secrets;
 use atta_text::marker::key_in;
@@ -101,7 +101,7 @@ impl Reader<'_> {
             if is_slash_command(&posted.body) {
                 commands.push(read(&posted.body));
             } else if run.state() == State::Waiting && halt == run.status.halts && !posted.private {
-                replies.push(read(HELP));
+                replies.push(read(PLAIN_REPLY));
             }
         }
         let known = self.comments.len();
@@ -109,9 +109,9 @@ impl Reader<'_> {
             self.add_if_new(on, command).await?;
         }
         let has_order = self.comments.len() > known;
-        // Only each person's first reply is answered, because people may go on to discuss the question.
+        // One answer serves all that a person has written since the last one.
         let mut authors = HashSet::new();
-        for reply in replies.into_iter().filter(|reply| !has_order && authors.insert(reply.author.clone())) {
+        for reply in replies.into_iter().rev().filter(|reply| !has_order && authors.insert(reply.author.clone())) {
             self.add_if_new(on, reply).await?;
         }
         Ok(())

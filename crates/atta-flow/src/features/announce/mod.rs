@@ -24,7 +24,7 @@ pub(super) fn comment(run: &Run, plan: &RunPlan) -> Option<Write> {
         true => WriteKey::released(number, &run.task().digest),
         false => WriteKey::Halt { number, reason: halt.reason.clone() },
     };
-    let mentions = plan.publishing.forge_mentions(&run.header.requester, None);
+    let mentions = plan.publishing.forge_mentions(&run.header.requester, run.task(), false);
     Some(Write::comment(key, place, text::announcement(run, halt, &mentions)))
 }
 
@@ -52,7 +52,7 @@ pub(crate) fn notice(run: &Run, plan: &RunPlan) -> Option<Write> {
         None if is_ready => "ready".to_owned(),
         None => halt.state.word(),
     };
-    let mentions = plan.publishing.chat_mentions(&run.header.requester, is_ready.then(|| run.task()));
+    let mentions = plan.publishing.chat_mentions(&run.header.requester, run.task(), is_ready);
     let notice = match issue {
         Some((ticket, issue)) => {
             let owners = triage::owners_of_issue(run);

@@ -35,6 +35,7 @@ pub(super) fn announcement(run: &Run, halt: &Halt, mentions: &str) -> String {
         is_over = run.task().ticket().is_some() && [State::Done, State::Cancelled].contains(&halt.state),
         message = inert(&message),
         criteria,
+        has_both = halt.takes_text && halt.choices.len() == 1,
         commands
     )
     .trim_end()

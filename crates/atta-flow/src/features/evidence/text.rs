@@ -1,6 +1,6 @@
 //! Describes a proof, in a table for people and in one line for roles.
 
-use atta_text::markdown::line;
+use atta_text::markdown::{before_code, line};
 use atta_text::{headline, message, some_of};
 use atta_wire::{Proof, ProofKind};
 
@@ -48,7 +48,8 @@ fn cells(run: &Run, proof: &Proof) -> [String; 4] {
 fn captured(run: &Run, item: &str) -> String {
     let rounds = run.history.rounds.iter().filter(|round| round.path.item().is_none_or(|own| own == item));
     let latest = rounds.flat_map(|round| &round.parts).rfind(|part| part.role == "evidence-collector");
-    headline(&latest.and_then(RoundPart::summary).unwrap_or_default().replace('\n', " "), 1500)
+    // A cell cannot hold a code block. The hand-over on the pull request has the whole text.
+    headline(&before_code(&latest.and_then(RoundPart::summary).unwrap_or_default()).replace('\n', " "), 1500)
 }
 
 pub fn describe(run: &Run, proof: &Proof) -> String {

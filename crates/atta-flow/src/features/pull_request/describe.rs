@@ -13,6 +13,7 @@ use crate::run::{HumanAction, Round, RoundPart, Run};
 
 /// With these limits, all parts together fit into a forge's 65,536 characters.
 const PART_BYTES: usize = 15_000;
+const QUESTION_BYTES: usize = 1500;
 const REFUSAL_BYTES: usize = 6000;
 const COMMENT_BYTES: usize = 50_000;
 
@@ -47,12 +48,14 @@ pub(super) fn hand_over(run: &Run, round: &Round, part: &RoundPart) -> String {
     text.trim_end().to_owned()
 }
 
+/// Returns how many of the last texts fit into `room` bytes.
+fn fitting(texts: &[String], mut room: usize) -> usize {
+    texts.iter().rev().take_while(|text| room.checked_sub(text.len()).inspect(|left| room = *left).is_some()).count()
+}
+
 /// Folds the latest hand-overs, as many as fit into one comment.
 pub(super) fn folded(run: &Run, hand_overs: &[String]) -> String {
-    let mut room = COMMENT_BYTES;
-    let fitting =
-        hand_overs.iter().rev().take_while(|text| room.checked_sub(text.len()).inspect(|left| room = *left).is_some());
-    let left_out = hand_overs.len().saturating_sub(fitting.count().max(1));
+    let left_out = hand_overs.len().saturating_sub(fitting(hand_overs, COMMENT_BYTES).max(1));
     message!(run.language(), "pull_request.folded", left_out, hand_overs = hand_overs[left_out..].join("\n\n---\n\n"))
 }
 
@@ -74,7 +77,8 @@ pub(super) fn description(run: &Run, rules: &ForgeRules) -> Description {
         written.map(RoundPart::output).unwrap_or_default(),
         written.and_then(RoundPart::summary).unwrap_or_else(|| run.task().body.clone()),
     );
-    let summary = if !run.items.finished.is_empty() { item_summaries(run) } else { summary };
+    let summary =
+        if run.task().items.is_empty() || run.items.finished.is_empty() { summary } else { item_summaries(run) };
     let proposed =
         |key: &str| output[key].as_str().filter(|text| !text.trim().is_empty() && run.task().items.is_empty());
     let title = headline(proposed("title").or(proposed("commit_message")).unwrap_or(&run.task().title), 200);
@@ -117,14 +121,22 @@ pub(super) fn description(run: &Run, rules: &ForgeRules) -> Description {
 fn decisions(run: &Run) -> Vec<String> {
     let decision = |action: &HumanAction| {
         let reply @ Reply { question, choice, text, private, .. } = action.reply.as_ref()?;
-        let text = if *private { "" } else { text };
+        let (by, text) = (line(&action.by), list([if *private { String::new() } else { text.clone() }]).concat());
         if reply.is_steer() {
-            return Some(message!(run.language(), "pull_request.steer", by = action.by, text));
+            return Some(message!(run.language(), "pull_request.steer", by, text));
         }
-        let question = headline(&before_code(question).replace('\n', " "), 300);
-        Some(message!(run.language(), "pull_request.decision", by = action.by, question, choice, text))
+        let question = shortened(before_code(question), QUESTION_BYTES);
+        // A question of several lines keeps its form, as a quotation inside the list's item.
+        let question = match question.contains('\n') {
+            true => question.lines().map(|line| format!("\n  > {line}")).collect(),
+            false => format!(" {question}"),
+        };
+        Some(message!(run.language(), "pull_request.decision", by, question, choice, text))
     };
-    list(run.history.human_actions.iter().filter_map(decision))
+    let all = Vec::from_iter(run.history.human_actions.iter().filter_map(decision));
+    let left_out = all.len() - fitting(&all, PART_BYTES);
+    let earlier = (left_out > 0).then(|| message!(run.language(), "pull_request.earlier_decisions", left_out));
+    earlier.into_iter().chain(all.into_iter().skip(left_out)).collect()
 }
 
 /// Returns the last summary of each work item, and of any change after the items.
@@ -138,13 +150,8 @@ fn item_summaries(run: &Run) -> String {
             .next_back()
             .map(|result| result.summary.clone())
     };
-    let titled = |(key, task): (ItemKey, &atta_wire::Task)| {
-        Some(if run.task().items.is_empty() {
-            last(Some(&key))?
-        } else {
-            format!("### {}\n\n{}", task.title, last(Some(&key))?)
-        })
-    };
+    let titled =
+        |(key, task): (ItemKey, &atta_wire::Task)| Some(format!("### {}\n\n{}", task.title, last(Some(&key))?));
     run.items.all().filter_map(titled).chain(last(None)).collect::<Vec<_>>().join("\n\n")
 }
 

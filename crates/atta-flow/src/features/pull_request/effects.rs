@@ -23,7 +23,7 @@ pub(crate) fn mark_ready(run: &Run, step: &StepContext) -> Progress {
     };
     let (round, head) = (run.history.rounds.len().saturating_sub(1), &run.work.head.commit);
     let commit = ShortCommit::from(format!("{head:.10}"));
-    let mut mentions = step.plan.publishing.forge_mentions(&run.header.requester, Some(run.task()));
+    let mut mentions = step.plan.publishing.forge_mentions(&run.header.requester, run.task(), true);
     for asker in run.pull.feedback.iter().filter(|comment| comment.place() == CommentPlace::Pull) {
         let mention = format!("@{} ", asker.author);
         mentions.extend((!mentions.contains(&mention)).then_some(mention));

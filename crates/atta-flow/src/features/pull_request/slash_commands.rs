@@ -8,7 +8,7 @@ use crate::model::Halt;
 
 const WORDS: [&str; 7] = ["answer", "approve", "revise", "steer", "resume", "cancel", "help"];
 /// The edge passes a plain reply to atta's question on as this command, so that its author learns how to give an order.
-pub const HELP: &str = "/atta help";
+pub const PLAIN_REPLY: &str = "/atta help with my reply";
 
 fn first_word(text: &str) -> (String, &str) {
     let text = text.trim_start();
@@ -37,6 +37,10 @@ pub(crate) fn fitting(halt: &Halt) -> Vec<String> {
 
 pub(super) fn asks_for_help(comment: &str) -> bool {
     is_slash_command(comment) && ["", "help"].contains(&name_in(comment).as_str())
+}
+
+pub(super) fn is_reply(comment: &str) -> bool {
+    ["answer", "approve"].contains(&name_in(comment).as_str())
 }
 
 pub fn is_slash_command(comment: &str) -> bool {

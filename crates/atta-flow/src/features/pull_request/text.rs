@@ -2,12 +2,12 @@
 
 use std::time::Duration;
 
-use atta_text::markdown::inert;
-use atta_text::{english, message};
+use atta_text::markdown::{inert, line};
+use atta_text::{english, headline, message};
 use atta_wire::{Comment, Problem};
 
-use super::slash_commands;
-use crate::run::Run;
+use super::slash_commands::{self, PLAIN_REPLY};
+use crate::run::{RoundPart, Run};
 
 /// Why atta cannot get a verdict from CI. Each variant holds the names of the checks.
 pub(super) enum CiProblem {
@@ -42,7 +42,12 @@ pub(super) fn why_undrafted(run: &Run) -> String {
 }
 
 pub(super) fn ready(run: &Run, mentions: &str) -> String {
-    message!(run.language(), "pull_request.ready", mentions, commit = format!("{:.10}", run.work.head.commit))
+    let later = run.outbox.last_announced_round().map_or(&[][..], |round| &run.history.rounds[round..]);
+    let subject = |part: &RoundPart| Some(line(&headline(part.output()["commit_message"].as_str()?, 200)));
+    let mut changes = Vec::from_iter(later.iter().flat_map(|round| &round.parts).filter_map(subject));
+    changes.dedup();
+    let commit = format!("{:.10}", run.work.head.commit);
+    message!(run.language(), "pull_request.ready", mentions, commit, changes).trim_end().to_owned()
 }
 
 pub(super) fn left_as_it_is(run: &Run, reason: &str) -> String {
@@ -58,8 +63,14 @@ pub(super) fn not_changed(run: &Run) -> String {
     message!(run.language(), "pull_request.file_not_changed")
 }
 
+/// Returns the commands that the run waits for.
+fn awaited(run: &Run) -> Vec<String> {
+    run.status.halt().map(slash_commands::fitting).unwrap_or_default()
+}
+
 pub(super) fn receipt(run: &Run, comment: &Comment) -> String {
-    message!(run.language(), "pull_request.receipt", command = slash_commands::name_in(&comment.text))
+    let command = slash_commands::name_in(&comment.text);
+    message!(run.language(), "pull_request.receipt", command, fitting = awaited(run)).trim_end().to_owned()
 }
 
 pub(super) fn receipt_for_later(run: &Run) -> String {
@@ -67,9 +78,16 @@ pub(super) fn receipt_for_later(run: &Run) -> String {
 }
 
 pub(super) fn refusal(run: &Run, comment: &Comment, refusal: &Problem) -> String {
-    if slash_commands::asks_for_help(&comment.text) {
-        let fitting = run.status.halt().map(slash_commands::fitting).unwrap_or_default();
-        return message!(run.language(), "pull_request.help", author = comment.author, fitting).trim_end().to_owned();
-    }
-    format!("@{} {}", comment.author, inert(&format!("{}: {}", refusal.message, refusal.hint)))
+    let (language, author, fitting) = (run.language(), &comment.author, awaited(run));
+    let text = if comment.text == PLAIN_REPLY && !fitting.is_empty() {
+        message!(language, "pull_request.still_waiting", author, fitting)
+    } else if slash_commands::asks_for_help(&comment.text) {
+        message!(language, "pull_request.help", author, fitting)
+    } else {
+        // A reply's hint would name a command for the terminal.
+        let fitting = if slash_commands::is_reply(&comment.text) { fitting } else { Vec::new() };
+        let (cause, hint) = (inert(&refusal.message), inert(&refusal.hint));
+        message!(language, "pull_request.refused", author, cause, hint, fitting)
+    };
+    text.trim_end().to_owned()
 }

@@ -47,7 +47,8 @@ pub(super) fn finished(run: &Run) -> String {
 }
 
 pub(super) fn ended(run: &Run, is_merged: bool) -> String {
-    message!(run.language(), "ticket.ended", url = run.pull.url(), is_merged)
+    let stays_open = !acceptance::unfinished_tickets(run).is_empty();
+    message!(run.language(), "ticket.ended", url = run.pull.url(), is_merged, stays_open)
 }
 
 pub(super) fn edit_question(run: &Run) -> String {
