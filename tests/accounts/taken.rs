@@ -124,6 +124,9 @@ async fn its_permit_is_for_one_attempt(node: &User, default: &User, operator: &U
         (node, Kind::Deposit(Nothing {}), &held, vec![], "only an observer"),
         (node, Kind::GetKey("permits".into()), &held, vec![], "may not"),
         (node, Kind::DeleteKey("stops".into()), &held, vec![], "may not"),
+        (node, Kind::DeleteKey("baseline.shop.hosts".into()), &held, vec![], "may not"),
+        (node, put("baseline.shop.hosts"), &held, vec![], "may not remove"),
+        (node, put("pause.node.other"), &[], pause("node"), "needs a permit"),
         (node, put("limits.shop"), &held, vec![], "may not"),
         (node, put("pause.default.other"), &held, pause("default"), "may not"),
         (node, put("pause.node.other"), &held, pause("default"), "another pause"),
@@ -137,6 +140,15 @@ async fn its_permit_is_for_one_attempt(node: &User, default: &User, operator: &U
     assert_has(node.fetch("shop", &[], fetch()).await.error, "needs a permit");
     assert_has(node.fetch("shop", &offer.permit, fetch()).await.error, "not for this repository");
     assert_has(node.fetch("shop", &held, query::Kind::Refresh(Default::default())).await.error, "kind of query");
+    let refusal = 'filling: {
+        for number in 0..1000 {
+            if let Err(refusal) = node.ask::<u64>(put(&format!("baseline.shop.k{number}")), &held, b"x").await {
+                break 'filling refusal;
+            }
+        }
+        panic!("it may fill the broker");
+    };
+    assert_has(refusal, "may store at most");
     node.ask::<()>(Kind::Ack(Nothing {}), &offer.permit, &[]).await.unwrap();
     node.ask::<()>(send(), &held, &report(own)).await.unwrap();
     assert_eq!(node.ask(Kind::Reserve(Nothing {}), &held, &[]).await, Ok(atta_wire::Grant::default()));
@@ -150,7 +162,7 @@ async fn its_permit_is_for_one_attempt(node: &User, default: &User, operator: &U
     for kind in [Kind::PutBlob(Nothing {}), Kind::Transcript(Nothing {}), Kind::Deposit(Nothing {})] {
         assert_has(node.ask::<()>(kind, &held, &[]).await.unwrap_err(), "expired");
     }
-    assert_has(node.ask::<()>(put("baseline.shop.hosts"), &held, &[]).await.unwrap_err(), "may not");
+    assert_has(node.ask::<()>(put("baseline.shop.hosts"), &held, &[]).await.unwrap_err(), "expired");
     assert_has(node.fetch("shop", &held, fetch()).await.error, "expired");
 }
 

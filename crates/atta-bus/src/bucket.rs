@@ -16,9 +16,10 @@ pub(crate) enum Bucket {
     Relayed(Arc<ClerkClient>),
 }
 
-/// The second token of a key names its repository, if it has one.
+/// A baseline's key needs a permit for its repository. Any permit serves for the others.
 async fn relay<M: Message + Default>(clerk: &ClerkClient, key: &str, kind: Kind, body: Vec<u8>) -> Result<M> {
-    clerk.ask(ClerkRequest { body, ..request(kind, clerk.permit_in(key.split('.').nth(1))) }).await
+    let repo = key.strip_prefix("baseline.").and_then(|rest| rest.split('.').next());
+    clerk.ask(ClerkRequest { body, ..request(kind, clerk.permit_in(repo)) }).await
 }
 
 impl Bucket {

@@ -4,6 +4,7 @@
 //! pool apart. The clerk takes the pool from the request's subject, which the account's import sets, and the attempt
 //! from a permit. It trusts nothing else in a request.
 
+mod allowance;
 mod data;
 mod keys;
 mod leases;
@@ -35,7 +36,8 @@ const REQUEST_BYTES: usize = 32 << 10;
 impl Bus {
     /// Answers the requests of pools until the connection is closed.
     pub async fn serve_pools(&self, terms_of: TermsOf) -> Result<()> {
-        let clerk = Arc::new(Clerk { bus: self.clone(), terms_of, idle: Mutex::default() });
+        let clerk =
+            Arc::new(Clerk { bus: self.clone(), terms_of, idle: Mutex::default(), allowances: Mutex::default() });
         let (mut calls, mut answers) = (self.calls(&format!("{POOLS}.*.clerk"), "engine").await?, JoinSet::new());
         let mut budgets = HashMap::<String, Arc<Semaphore>>::new();
         loop {
@@ -63,6 +65,17 @@ fn memory_for(request: &ClerkRequest) -> usize {
     REQUEST_BYTES + PART_BYTES * if is_piecewise { 1 } else { 2 * request.parts.len().min(data::MOST_PARTS) }
 }
 
+fn stores(kind: &Kind) -> bool {
+    use Kind::*;
+    match kind {
+        Report(_) | Transcript(_) | Deposit(_) | PutBlob(_) | PutPart(_) | PutKey(_) => true,
+        Hello(_) | Pull(_) | TakeOutOfOrder(_) | List(_) | Ack(_) | PutBack(_) | Claim(_) | Renew(_) | Reserve(_) => {
+            false
+        }
+        Read(_) | DropTransfer(_) | GetKey(_) | DeleteKey(_) => false,
+    }
+}
+
 impl Clerk {
     async fn answer(&self, call: &Call, request: ClerkRequest) -> Result<()> {
         let answer = match self.act(call.pool(), request).await {
@@ -82,6 +95,10 @@ impl Clerk {
         };
         let (offered, held) = (|| with(false), || with(true));
         let in_force = async || self.bus.check_in_force(held()?).await.and(held());
+        let is_report = matches!(request.kind, Some(Kind::Report(_)));
+        if request.kind.as_ref().is_some_and(stores) {
+            self.charge(held()?, request.body.len(), is_report)?;
+        }
         Ok(match request.kind.take().context("this engine does not know that request")? {
             Kind::Hello(_) => pool.to_owned().encode_to_vec(),
             Kind::Pull(lane) => self.pull(pool, &lane).await?.encode_to_vec(),
@@ -101,9 +118,7 @@ impl Clerk {
             Kind::Read(read) => self.read(&read).await?.encode_to_vec(),
             Kind::DropTransfer(name) => self.bus.drop_transfer(data::object_name(&name)?).await?.encode_to_vec(),
             Kind::GetKey(key) => self.get_key(pool, in_force().await.ok(), &key).await?.encode_to_vec(),
-            Kind::PutKey(write) => {
-                self.put_key(pool, in_force().await.ok(), &write, request.body).await?.encode_to_vec()
-            }
+            Kind::PutKey(write) => self.put_key(pool, in_force().await?, &write, request.body).await?.encode_to_vec(),
             Kind::DeleteKey(key) => self.delete_key(pool, in_force().await.ok(), &key).await?.encode_to_vec(),
         })
     }

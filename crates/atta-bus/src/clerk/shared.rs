@@ -3,11 +3,14 @@
 use std::collections::HashMap;
 use std::time::Duration;
 
-use atta_wire::Order;
+use anyhow::Result;
+use atta_wire::{Order, Permit};
 use futures_util::future::BoxFuture;
 use parking_lot::Mutex;
 
+use super::allowance::Allowances;
 use crate::Bus;
+use crate::permits::now;
 use crate::puller::Puller;
 
 /// What an order's release allows the worker that takes the order.
@@ -26,4 +29,11 @@ pub(super) struct Clerk {
     pub terms_of: TermsOf,
     /// The pullers that no request uses now, by their lane's subject.
     pub idle: Mutex<HashMap<String, Vec<Puller>>>,
+    pub allowances: Mutex<Allowances>,
+}
+
+impl Clerk {
+    pub fn charge(&self, permit: &Permit, bytes: usize, is_report: bool) -> Result<()> {
+        self.allowances.lock().charge(permit, bytes, is_report, now())
+    }
 }
