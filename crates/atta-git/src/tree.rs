@@ -1,6 +1,7 @@
 //! Reads the files of one commit without a checkout. A link stands for what it leads to inside the commit.
 
 use std::collections::BTreeMap;
+use std::sync::{Arc, Mutex};
 
 use anyhow::Result;
 use atta_wire::CommitId;
@@ -18,8 +19,13 @@ enum Kind {
 pub struct Tree {
     git: Git,
     commit: CommitId,
-    files: BTreeMap<String, Kind>,
+    files: Files,
 }
+
+type Files = Arc<BTreeMap<String, Kind>>;
+
+/// Each session of a run reads the same base, and a commit's files never change.
+static LAST_LISTED: Mutex<Option<(CommitId, Files)>> = Mutex::new(None);
 
 /// Returns the path that `target` names from the folder of `file`. Returns `None` if that is outside the repository.
 pub fn beside(file: &str, target: &str) -> Option<String> {
@@ -53,7 +59,14 @@ impl Tree {
             };
             Some((path.to_owned(), kind))
         };
-        let files = git.list(&["ls-tree", "-r", "-z", commit]).await?.into_iter().filter_map(entry).collect();
+        let last = LAST_LISTED.lock().ok().and_then(|last| last.clone()).filter(|(own, _)| own == commit);
+        let files = match last {
+            Some((_, files)) => files,
+            None => Arc::new(git.list(&["ls-tree", "-r", "-z", commit]).await?.into_iter().filter_map(entry).collect()),
+        };
+        if let Ok(mut last) = LAST_LISTED.lock() {
+            *last = Some((commit.clone(), files.clone()));
+        }
         Ok(Self { git: git.clone(), commit: commit.clone(), files })
     }
 

@@ -3,7 +3,7 @@
 use anyhow::Result;
 use atta_config::Config;
 use atta_flow::definition::role::Role;
-use atta_git::{Changes, MAX_DIFF_BYTES, Purpose, Screen};
+use atta_git::{Changes, MAX_DIFF_BYTES, Screen};
 use atta_text::english;
 use atta_wire::{Brief, Checkpoint, Failure, FailureKind, LeftOut, Report};
 
@@ -41,13 +41,6 @@ pub(crate) async fn save_work(
     brief: &Brief,
     message: &str,
 ) -> Result<SavedWork> {
-    if !role.writes() {
-        // The sandbox lets nothing write in a checkout for reading, so there is nothing to look for.
-        if !(workspace.purpose == Purpose::Read && config.sandbox.enabled) {
-            attempt.note(workspace.checkout.note_forbidden_changes().await?);
-        }
-        return Ok(SavedWork::default());
-    }
     let division = match role.only {
         Some(only) => Some(Division::make(attempt, workspace, only, config, brief).await?),
         None => None,

@@ -75,7 +75,12 @@ pub(crate) async fn play(attempt: &ActiveAttempt, brief: &Brief, release: &Relea
         network.proxy.allow_downloads(order.seal.is_none());
     }
     let session = Session { attempt, workspace: &workspace, release, request: &request, keeps_edits: role.writes() };
-    let mut outcome = session.play().await?;
+    // A search for edits that will be discarded reads the whole checkout, so it is made only after a write.
+    let (outcome, has_stray_edits) = match role.writes() {
+        true => (session.play().await, false),
+        false => workspace.checkout.watch_writes(&workspace.listing, session.play()).await,
+    };
+    let mut outcome = outcome?;
     attempt.add_login_tokens();
     outcome.result.iter_mut().for_each(|result| attempt.secrets().mask_json(result));
     attempt.note(outcome.notes);
@@ -111,8 +116,13 @@ pub(crate) async fn play(attempt: &ActiveAttempt, brief: &Brief, release: &Relea
         super::checks::format::run(attempt, &workspace, &release.config).await?;
     }
     // The work is kept after a failure too, so that the next attempt starts from it.
-    let SavedWork { report: kept, refusal } =
-        save_work(attempt, &workspace, role, &release.config, brief, &message).await?;
+    let SavedWork { report: kept, refusal } = match role.writes() {
+        true => save_work(attempt, &workspace, role, &release.config, brief, &message).await?,
+        false => SavedWork::default(),
+    };
+    if has_stray_edits {
+        attempt.note(workspace.checkout.note_forbidden_changes().await?);
+    }
     if let Ok((result, _)) = &mut result
         && task.bug_report().is_some()
         && role.runs

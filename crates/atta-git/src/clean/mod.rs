@@ -131,6 +131,18 @@ impl Checkout {
         self.on_disk(move |dir| Ok(Arc::new(saved.with_caches(dir, &listing, label, unignored)?))).await
     }
 
+    /// Runs `work`. Returns its result, and false if it surely wrote nothing beside the files of `listing`.
+    pub async fn watch_writes<T>(&self, listing: &Arc<Listing>, work: impl Future<Output = T>) -> (T, bool) {
+        #[cfg(target_os = "linux")]
+        {
+            let listing = listing.clone();
+            if let Ok(has_written) = self.on_disk(move |dir| Ok(watch::writes(dir, &listing)?)).await {
+                return (work.await, has_written());
+            }
+        }
+        (work.await, true)
+    }
+
     /// Runs `work`. Returns its result and, if the system can report them, the files of `listing` that were opened.
     pub async fn watch<T>(&self, listing: &Arc<Listing>, work: impl Future<Output = T>) -> Result<(T, Vec<String>)> {
         // Git opens every file that is as new as its index. Without a later time on the index, `git describe --dirty`

@@ -1,7 +1,8 @@
-//! Uses inotify to record which files of a commit a command opens.
+//! Uses inotify to record which files of a commit a command opens, and whether it writes at all.
 
 use std::collections::{BTreeSet, HashMap};
 use std::mem::MaybeUninit;
+use std::os::fd::OwnedFd;
 use std::path::Path;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -16,6 +17,29 @@ use super::listing::Listing;
 
 const POLL_INTERVAL: Timespec = Timespec { tv_sec: 0, tv_nsec: 10_000_000 };
 
+/// Returns the queue of events, and the folder of each watch.
+fn watch_folders(dir: &Path, listing: &Listing, events: WatchFlags) -> std::io::Result<(OwnedFd, HashMap<i32, Name>)> {
+    let queue = inotify::init(CreateFlags::CLOEXEC | CreateFlags::NONBLOCK)?;
+    let tracked = listing.items.iter().filter(|(_, item)| matches!(item, Item::Folder { .. }));
+    let mut folders = HashMap::new();
+    for folder in tracked.map(|(name, _)| &name[..]).chain([TREE]) {
+        folders.insert(inotify::add_watch(&queue, disk::path(dir, folder), events)?, folder.to_vec());
+    }
+    Ok((queue, folders))
+}
+
+/// Returns a function that says whether anything has been written in the commit's folders since.
+pub(super) fn writes(dir: &Path, listing: &Listing) -> std::io::Result<impl FnOnce() -> bool + use<>> {
+    let events = WatchFlags::CREATE | WatchFlags::DELETE | WatchFlags::MOVE | WatchFlags::ATTRIB;
+    let (queue, _) = watch_folders(dir, listing, events | WatchFlags::MODIFY | WatchFlags::CLOSE_WRITE)?;
+    Ok(move || {
+        let has_events = poll(&mut [PollFd::new(&queue, PollFlags::IN)], Some(&Timespec::default())) != Ok(0);
+        // The kernel takes milliseconds to close a queue.
+        tokio::task::spawn_blocking(|| drop(queue));
+        has_events
+    })
+}
+
 pub(super) struct Watcher {
     over: Arc<AtomicBool>,
     /// The thread returns `None` if the kernel dropped events.
@@ -25,12 +49,7 @@ pub(super) struct Watcher {
 impl Watcher {
     /// Starts watching. This fails if the user's inotify limits are reached.
     pub fn start(dir: &Path, listing: &Listing) -> std::io::Result<Self> {
-        let queue = inotify::init(CreateFlags::CLOEXEC | CreateFlags::NONBLOCK)?;
-        let tracked = listing.items.iter().filter(|(_, item)| matches!(item, Item::Folder { .. }));
-        let mut folders = HashMap::new();
-        for folder in tracked.map(|(name, _)| &name[..]).chain([TREE]) {
-            folders.insert(inotify::add_watch(&queue, disk::path(dir, folder), WatchFlags::OPEN)?, folder.to_vec());
-        }
+        let (queue, folders) = watch_folders(dir, listing, WatchFlags::OPEN)?;
         let over = Arc::new(AtomicBool::new(false));
         let is_over = over.clone();
         let listen = move || {
