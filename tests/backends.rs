@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 
 use crate::support::clis::{Cli, KEY, isolated};
 use crate::support::model::{Model, Reply, turn};
-use crate::support::team::{SET_UP, SPOIL};
+use crate::support::team::{SET_UP, SPOIL, remote_server};
 use crate::support::{TASK, World, assert_has, id, step, until};
 
 const FLOW: &str = "start = 'build'
@@ -40,8 +40,13 @@ fn it_edits_and_is_confined_and_counted(cli: Cli) {
         _ => done(cli),
     }
     });
-    let mut world = world(cli, &model, &format!("{SET_UP}\n[roles.critic]\ntier = 'light'"));
+    let far = remote_server(&model.authority);
+    let headers = "headers.Authorization = 'Bearer ${DOCS_SHELF}'";
+    let remote =
+        format!("[sandbox]\nhosts = ['localhost:{}']\n[mcp.far]\nurl = '{}/mcp'\n{headers}", far.port, far.url());
+    let mut world = world(cli, &model, &format!("{SET_UP}\n{remote}\n[roles.critic]\ntier = 'light'"));
     world.equip();
+    world.put("shop/atta.toml", world.read("shop/atta.toml").replace("['docs']", "['docs', 'far']"));
     // Codex would load the checkout's skill of this name.
     world.put("task.md", format!("{TASK}\nUse $ship for it.\n"));
     world.configure_more(if cli == Cli::Opencode { "light_model = 't/small'" } else { "light_model = 'small'" });
@@ -64,7 +69,7 @@ fn it_edits_and_is_confined_and_counted(cli: Cli) {
         let given = last.replace("-OF-BASE", "").replace("-description: OF-BASE", "").replace("OF-BASE server, $", "");
         assert_has(given, &format!("OF-BASE {part}"));
     }
-    assert_has(&last, "Bread costs 3.");
+    ["Bread costs 3.", "telescope"].into_iter().for_each(|part| assert_has(&last, part));
     let from_branch =
         last.replace("+OF-BRANCH", "").replace("+description: OF-BRANCH", "").replace("OF-BRANCH server, $", "");
     assert_eq!(from_branch.find("OF-BRANCH").map(|at| &from_branch[at - 200..at + 100]), None);

@@ -72,7 +72,7 @@ impl Cli {
                 let settings = json!({"model": "t/big", "enabled_providers": ["t"], "provider": {"t": provider}, "permission": {"bash": "ask"}});
                 world.set("OPENCODE_CONFIG_CONTENT", settings);
                 self.log_in(world, KEY);
-                format!("kind = 'acp'\ncommand = ['{program}', 'acp', '--pure']\n")
+                format!("kind = 'acp'\ncommand = ['{program}', 'acp']\n")
             }
         };
         format!("[agents.default]\n{keys}")

@@ -24,7 +24,7 @@ pub struct Model {
     pub requests: Arc<Mutex<Vec<Value>>>,
     pub server: TlsServer,
     pub proxy: CorporateProxy,
-    authority: TestAuthority,
+    pub authority: TestAuthority,
 }
 
 /// Gives the role that a request's prompt names, and how many tool results its session has had.

@@ -1,5 +1,6 @@
 //! A repository whose team keeps rules, skills and an MCP server for its agents.
 
+use atta_testbed::{Answer, TestAuthority, TlsServer};
 use serde_json::json;
 
 use super::World;
@@ -10,6 +11,30 @@ pub const SPOIL: &str =
 
 /// This installs the package that the server needs.
 pub const SET_UP: &str = "[checks]\nsetup = 'mkdir node_modules && cp packages.txt node_modules/shelf'";
+
+/// Starts a remote MCP server with one tool, which wants the token `top shelf`.
+pub fn remote_server(authority: &TestAuthority) -> TlsServer {
+    TlsServer::start(authority, &["localhost"], |asked| {
+        let request = asked.json();
+        let result = match request["method"].as_str() {
+            _ if asked.header("authorization") != "Bearer top shelf" => return Answer::text(401, ""),
+            None => return Answer::text(405, ""),
+            _ if request["id"].is_null() => return Answer::text(202, ""),
+            Some("initialize") => json!({
+                "protocolVersion": "2025-06-18", "capabilities": {"tools": {}}, "serverInfo": {"name": "far", "version": "1"}
+            }),
+            Some("tools/list") => {
+                let schema = json!({"type": "object", "properties": {}});
+                json!({"tools": [{"name": "telescope", "description": "Looks far", "inputSchema": schema}]})
+            }
+            Some(_) => {
+                let error = json!({"code": -32601, "message": "No such method"});
+                return Answer::json(200, json!({"jsonrpc": "2.0", "id": request["id"], "error": error}));
+            }
+        };
+        Answer::json(200, json!({"jsonrpc": "2.0", "id": request["id"], "result": result}))
+    })
+}
 
 impl World {
     /// Commits the team's files, and lets the default agent use the server `docs`.

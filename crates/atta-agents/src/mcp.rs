@@ -26,6 +26,7 @@ pub struct Server {
 }
 
 /// Where the servers' programs start.
+#[derive(Clone)]
 pub struct Place {
     pub dir: PathBuf,
     /// Set-up may have installed an interpreter here, to which `dir` links.

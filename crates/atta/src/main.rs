@@ -28,6 +28,8 @@ use tokio::runtime::Builder;
 
 /// Spare threads end before an idle worker returns its freed memory, because each of them holds some.
 const THREAD_KEEP_ALIVE: Duration = Duration::from_millis(500);
+/// A step's futures are deep, and an unoptimised build keeps them on the stack. Only the used part takes memory.
+const STACK_BYTES: usize = 8 << 20;
 
 fn main() -> ExitCode {
     if let Some(code) = atta_sandbox::reaper::run_if_asked() {
@@ -40,7 +42,7 @@ fn main() -> ExitCode {
     }
     let mut builder = if cli.serves() { Builder::new_multi_thread() } else { Builder::new_current_thread() };
     builder.worker_threads(2).thread_keep_alive(THREAD_KEEP_ALIVE).max_blocking_threads(atta_supervisor::MOST_THREADS);
-    let runtime = builder.enable_all().build();
+    let runtime = builder.thread_stack_size(STACK_BYTES).enable_all().build();
     let ending = runtime.map_err(anyhow::Error::from).and_then(|runtime| {
         let ending = runtime.block_on(cli.run());
         // A step that hangs in a blocking call must not keep the process alive.

@@ -92,7 +92,7 @@ async fn perform(attempt: &ActiveAttempt) -> Result<Report> {
     let report = match &attempt.order.work {
         Some(Work::Role(brief)) => {
             let play = async |brief: Brief| {
-                provider_pause::guard(attempt, &brief.agent, role::play(attempt, &brief, &release)).await
+                provider_pause::guard(attempt, &brief.agent, Box::pin(role::play(attempt, &brief, &release))).await
             };
             money::reserved(attempt, brief, play).await?
         }

@@ -47,7 +47,7 @@ impl Kit {
             Ok(servers) => servers,
             Err(problem) => return Ok(Err(Failure::new(FailureKind::Unavailable, problem.to_string()))),
         };
-        let base = match servers::checkout_for(&servers, attempt, &release.config).await? {
+        let base = match Box::pin(servers::checkout_for(&servers, attempt, &release.config)).await? {
             Ok(base) => base,
             Err(failure) => return Ok(Err(failure)),
         };
