@@ -28,6 +28,14 @@ from_npm() {
     fi
 }
 
+# library FOLDER PACKAGE: installs a package of npm whose files the tests read.
+library() {
+    if [ "$(cat "$tools/$1/pinned" 2>/dev/null)" != "$2" ]; then
+        npm install --silent --ignore-scripts --prefix "$tools/$1" "$2" &&
+            echo "$2" >"$tools/$1/pinned" || echo "$2 could not be installed" >&2
+    fi
+}
+
 # from_debian PACKAGE PROGRAM...: needs no root, and does not change the system's package lists.
 from_debian() {
     mkdir -p lists/partial cache
@@ -41,10 +49,7 @@ from_debian() {
 from_npm claude "@anthropic-ai/claude-code-$platform@2.1.358" claude
 from_npm codex "@openai/codex@0.177.3-$platform" bin/codex
 from_npm opencode "opencode-$platform@1.19.5" bin/opencode
-schema=@octokit/graphql-schema@16.0.0
-if [ "$(cat "$tools/graphql/pinned" 2>/dev/null)" != "$schema" ]; then
-    npm install --silent --ignore-scripts --prefix "$tools/graphql" "$schema" &&
-        echo "$schema" >"$tools/graphql/pinned" || echo "$schema could not be installed" >&2
-fi
+library graphql @octokit/graphql-schema@16.0.0
+library axe axe-core@4.14.1
 command -v git-lfs >/dev/null || from_debian git-lfs git-lfs
 [ -x "$tools/bin/promtool" ] || from_debian prometheus prometheus promtool

@@ -74,6 +74,14 @@ fn claude_code_plays_all_five_roles_and_fixes_the_example() {
     assert_eq!((&total["input"], &total["output"]), (&json!(100 * requests.len()), &json!(20 * requests.len())));
     assert_eq!((&total["cache_hit_rate"], &total["complete"]), (&json!(0.85), &json!(true)));
     assert_has(world.atta(&["logs", id(&run), "--step", "artist"]).exit(0).out, "→ Edit");
+    let console = crate::console_access::Console::of(&world, &[]);
+    assert_has(console.api(&format!("GET /runs/{}/transcript", id(&run)), json!({})), "→ Edit");
+    let models = console.api("GET /cost?by=model", json!({}));
+    assert_has(&models, "haiku");
+    assert_eq!(
+        models.as_array().unwrap().iter().map(|row| row["input"].as_u64().unwrap()).sum::<u64>(),
+        total["input"]
+    );
 }
 
 #[test]

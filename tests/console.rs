@@ -16,19 +16,58 @@ pub fn sign_in(world: &World) -> Option<(Browser, String)> {
     Some((browser, link["url"].as_str().unwrap().split_once("/sign-in").unwrap().0.to_owned()))
 }
 
-/// Checks that the page fits a phone, has no markup from users' text, and has caused no browser error.
-#[track_caller]
-pub fn inspect(browser: &Browser, name: &str) {
+fn check_looks(browser: &Browser, name: &str, check_access: bool) {
     for (look, width, dark) in [("narrow", 390, true), ("wide", 1280, false)] {
         browser.look_as(width, dark);
         if let Some(folder) = std::env::var_os("SCREENSHOTS") {
             browser.photograph(&std::path::Path::new(&folder).join(format!("{name}-{look}.png")));
         }
         assert_eq!(browser.evaluate("document.documentElement.scrollWidth"), width, "{name} is too wide");
+        let faults = if check_access { browser.accessibility_faults() } else { Vec::new() };
+        assert!(faults.is_empty(), "{name}, {look}: {}", faults.join("\n"));
     }
     let foreign = "main script, main img, [onerror], a[href^='javascript' i]";
     assert_eq!(browser.evaluate(&format!("document.querySelectorAll(`{foreign}`).length")), 0, "{name}");
+    assert!(!browser.text().contains("could not write the message"), "{}", browser.text());
     assert_eq!(browser.errors(), Vec::<String>::new(), "{name}");
+}
+
+/// Checks that the page fits a phone, is accessible, has no markup from users' text, and has caused no browser error.
+pub fn inspect_as_it_is(browser: &Browser, name: &str) {
+    check_looks(browser, name, true);
+}
+
+/// Checks the page in both languages, which reloads it.
+pub fn inspect(browser: &Browser, name: &str) {
+    inspect_as_it_is(browser, name);
+    browser.click("日本語");
+    browser.sees("受信箱");
+    check_looks(browser, &format!("{name}-ja"), false);
+    browser.click("English");
+    browser.sees("Inbox");
+}
+
+/// The page then shows what it does now, whatever others do.
+pub fn freeze(browser: &Browser) {
+    browser.evaluate(
+        "(() => { const real = fetch; window.confirm = () => true; window.fetch = (url, how) => how?.headers?.['if-none-match'] === undefined ? real(url, how) : new Promise(() => {}); })()",
+    );
+}
+
+/// Presses a button, loses the reply, and presses it again. The second press must succeed.
+pub fn press_twice(browser: &Browser, label: &str) {
+    freeze(browser);
+    browser.evaluate(
+        "(() => { const real = fetch; window.replies = []; window.fetch = async (url, how) => {
+          const reply = await real(url, how?.method ? {...how, headers: {...how.headers, prefer: 'wait=120'}} : how);
+          if (how?.method && replies.push(reply.status) === 1) throw new Error('lost'); return reply; }; })()",
+    );
+    browser.click(label);
+    browser.sees("No reply came");
+    browser.click(label);
+    crate::support::until("both replies have come", || browser.evaluate("replies.length") == 2);
+    assert_eq!(browser.evaluate("replies"), json!([200, 200]), "{label}: {}", browser.text());
+    browser.open(browser.evaluate("location.href").as_str().unwrap());
 }
 
 #[test]
@@ -40,6 +79,7 @@ fn an_evaluations_report_leads_to_its_runs() {
     inspect(&browser, "evaluation");
     browser.open(browser.evaluate("document.querySelector('.eval-table a').href").as_str().unwrap());
     assert_has(browser.evaluate("document.querySelector('main').innerText"), "These hidden tests do not pass");
+    assert_eq!(browser.evaluate("document.querySelectorAll('form.act').length"), 0);
 }
 
 fn deposit(world: &World, deposits: impl IntoIterator<Item = Value>) {
@@ -59,7 +99,7 @@ fn a_run_is_started_watched_and_answered_without_a_reload() {
     {
         browser.open(&format!("{url}/{page}"));
         browser.sees(words);
-        inspect(&browser, &format!("empty-{page}"));
+        inspect_as_it_is(&browser, &format!("empty-{page}"));
     }
     browser.click("Start a run");
     inspect(&browser, "form");
@@ -69,6 +109,8 @@ fn a_run_is_started_watched_and_answered_without_a_reload() {
     browser.sees("Reading the shop.");
     assert_has(browser.evaluate("document.querySelector('.flow .current').textContent"), "design");
     inspect(&browser, "transcript");
+    browser.enter("text", "Show yen.");
+    press_twice(&browser, "Steer");
 
     browser.evaluate("window.unchanged = true");
     world.release("design");
@@ -101,9 +143,10 @@ fn a_run_is_started_watched_and_answered_without_a_reload() {
     inspect(&browser, "diff");
     browser.enter("message", "Use yen.");
     browser.evaluate("document.querySelector('[data-line=\"2\"]').click()");
-    browser.click("Ask for a revision");
+    press_twice(&browser, "Ask for a revision");
     browser.sees("+round 4");
     assert_has(world.prompt(&run, "artist-4"), "On work.txt:2: Use yen.");
+    assert_eq!(world.done(&run)["acts"].as_array().unwrap().len(), 3);
 }
 
 #[test]
@@ -171,6 +214,7 @@ fn a_hotspot_leads_to_its_pull_request_and_back() {
     inspect(&browser, "field");
     browser.click("billing/service.py");
     browser.sees("ZeroDivisionError in split_bill");
+    browser.sees("Threshold");
     inspect(&browser, "location");
     browser.click("relay run");
     inspect(&browser, "run-chain");
@@ -179,12 +223,25 @@ fn a_hotspot_leads_to_its_pull_request_and_back() {
     assert_has(&links, &format!("{}/{}/pull/{}", github.url(), atta_testbed::REPO, the_pull(&github).number));
     browser.click("Deposits at billing/service.py");
     browser.enter("reason", "It is being rewritten.");
+    freeze(&browser);
+    deposit(&world, [signal("file", "billing/service.py", "sentry-staging", 2.0, 0, "A finding that nobody has seen")]);
     browser.click("Not now");
+    browser.sees("the findings here have changed");
+    assert_eq!(browser.evaluate("document.querySelector('textarea').value"), "It is being rewritten.");
+    browser.evaluate("document.querySelector('textarea').value = ''");
+    browser.open(browser.evaluate("location.href").as_str().unwrap());
+    browser.enter("reason", "It is being rewritten.");
+    press_twice(&browser, "Not now");
+    browser.sees("It is set aside until");
+    browser.errors();
+    inspect(&browser, "location-set-aside");
     browser.sees("Reviewer\n");
     browser.sees("It is being rewritten.");
     assert!(
         world.json(&["why", "billing/service.py"], 0)["locations"][0].to_string().contains("It is being rewritten.")
     );
+    press_twice(&browser, "Undo");
+    assert!(!browser.text().contains("set aside until"));
     world.put("next.toml", world.read("shop/atta.toml"));
     world.json(&["canary", "start", "--config", "../next.toml"], 0);
     browser.click("Colony");
@@ -223,11 +280,11 @@ fn script_in_a_title_a_finding_a_location_and_a_transcript_stays_text() {
     ] {
         browser.open(&format!("{url}/{page}"));
         browser.sees(&format!("{word} {SCRIPT}"));
-        inspect(&browser, &format!("script-{word}"));
+        check_looks(&browser, &format!("script-{word}"), false);
     }
     browser.click("At <img");
     browser.sees("Set it aside");
-    inspect(&browser, "script-location");
+    check_looks(&browser, "script-location", false);
 }
 
 #[test]
@@ -253,4 +310,31 @@ fn the_cookie_goes_to_no_other_server_on_this_machine() {
     browser.sees("Nothing waits");
     visit("127.0.0.1");
     assert!(has_leaked());
+}
+
+#[test]
+fn a_location_leads_with_its_strongest_deposit_and_says_why_it_has_no_issue() {
+    let world = World::new("");
+    let one = |worker: &str, strength: f64, days: i64, title: String| {
+        let at = jiff::Timestamp::now() - jiff::SignedDuration::from_hours(24 * days);
+        json!({"scope": "file", "location": "README.md", "worker": worker, "strength": strength, "at": at, "id": title, "metadata": {"title": title}})
+    };
+    let small = (0..230).map(|number| one(["a-linter", "sentry"][number % 2], 0.1, 0, format!("Small {number}")));
+    let query = |number| {
+        format!(
+            "SELECT {} FROM table_{number}",
+            Vec::from_iter((0..14).map(|at| format!("orders.column_{at}"))).join(",")
+        )
+    };
+    let queries =
+        (0..30).map(|number| json!({"scope": "query", "location": query(number), "worker": "apm", "strength": 1}));
+    deposit(&world, small.chain([one("sentry", 6.0, 3, "The large one".into())]).chain(queries));
+    let Some((browser, url)) = sign_in(&world) else { return };
+    browser.click("Field");
+    browser.sees("These are the first 25. Show all 30");
+    check_looks(&browser, "field-queries", false);
+    browser.open(&format!("{url}/field/location?scope=file&location=README.md"));
+    assert_has(browser.evaluate("document.querySelector('.list li').innerText"), "The large one");
+    browser.sees("names no tracker");
+    check_looks(&browser, "location-large", false);
 }

@@ -5,30 +5,30 @@ use serde_json::{Value, json};
 use crate::support::serve::send;
 use crate::support::{TASK, World, assert_has, id};
 
-struct Console {
-    address: String,
-    bearer: String,
-    token: String,
+pub struct Console {
+    pub address: String,
+    pub bearer: String,
+    pub token: String,
 }
 
 impl Console {
-    fn of(world: &World, more: &[&str]) -> Self {
+    pub fn of(world: &World, more: &[&str]) -> Self {
         let token = world.json(&[&["console"], more].concat(), 0)["token"].as_str().unwrap().to_owned();
         let address = world.json(&["status"], 0)["workers"][0]["listen"].as_str().unwrap().to_owned();
         Self { address, bearer: format!("Authorization: Bearer {token}"), token }
     }
 
-    fn send(&self, request: &str, headers: &[&str], body: &str) -> (String, String) {
+    pub fn send(&self, request: &str, headers: &[&str], body: &str) -> (String, String) {
         let own = format!("Host: {}", self.address);
         let host = Some(own.as_str()).filter(|_| !headers.iter().any(|line| line.starts_with("Host")));
         send(&self.address, request, &[headers, host.as_slice(), &["Content-Type: application/json"]].concat(), body)
     }
 
-    fn status(&self, request: &str, headers: &[&str]) -> u16 {
+    pub fn status(&self, request: &str, headers: &[&str]) -> u16 {
         self.send(request, headers, "{}").0[9..12].parse().unwrap()
     }
 
-    fn api(&self, request: &str, body: Value) -> Value {
+    pub fn api(&self, request: &str, body: Value) -> Value {
         let reply = self.send(&request.replacen(" /", " /api/v1/", 1), &[&self.bearer], &body.to_string());
         serde_json::from_str(&reply.1).unwrap_or_else(|_| panic!("{request}: {reply:?}"))
     }

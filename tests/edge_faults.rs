@@ -212,7 +212,7 @@ async fn a_refused_start_is_an_error_unless_the_id_is_really_taken() {
     let _worker = world.serve(&["--groups", "engine,edge"]);
     let bus = Bus::connect(&atta_bus::Address { url, replicas: 1, ..Default::default() }).await.unwrap();
     let [repo, pool, track, requester] = ["shop", "default", "stable", "test"].map(str::to_owned);
-    let client = RepoClient { bus, repo: repo.into(), pool, track, requester };
+    let client = RepoClient { via: atta_wire::Via::Cli, bus, repo: repo.into(), pool, track, requester };
     let task = Task { title: "One".to_owned(), ..Task::default() };
     let (started, _) = client.draft("first".to_owned(), task, "relay", "").await.unwrap();
 

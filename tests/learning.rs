@@ -5,10 +5,10 @@ use serde_json::{Value, json};
 
 use crate::support::{World, assert_has, branch, id};
 
-const RULE: &str = "Amounts of money are integers, never floats.";
+pub const RULE: &str = "Amounts of money are integers, never floats.";
 
 /// Makes the learner propose `text`, based on each comment that has `word` in it.
-fn learner(world: &World, word: &str, text: &str, target: &str) {
+pub fn learner(world: &World, word: &str, text: &str, target: &str) {
     let ids = format!(
         r#"$(sed 's/\\n/\n/g' "$here/input-$ATTA_RUN-learner-$ATTA_ROUND.json" | sed -n 's/^- \(c[0-9a-f]*\) .*{word}.*/"\1"/p' | paste -sd,)"#
     );

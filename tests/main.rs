@@ -18,6 +18,8 @@ mod commands;
 mod console;
 mod console_access;
 mod console_actions;
+mod console_records;
+mod console_sign_in;
 mod crashes;
 mod criteria;
 mod dashboards;

@@ -11,7 +11,7 @@ use crate::support::serve::{get, send};
 use crate::support::{Running, World, assert_has, id, until};
 
 /// Gives a colony with the repositories `big` and `small`, and no checkout of either.
-fn colony(forges: &[MockForge; 2], top: &str) -> (World, Running) {
+pub fn colony(forges: &[MockForge; 2], top: &str) -> (World, Running) {
     let mut world = World::new("");
     let mut config = format!("{top}\n[sandbox]\n");
     for (name, forge) in ["big", "small"].into_iter().zip(forges) {

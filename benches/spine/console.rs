@@ -10,7 +10,7 @@ use crate::rig::{Api, Rig, median, program, seconds, verdict};
 use crate::scale::{ASK, WAITING};
 use crate::starter::Starter;
 
-const PAGES: [&str; 9] = [
+const PAGES: [&str; 12] = [
     "/",
     "/runs",
     "/runs?q=nothing+09999&state=waiting",
@@ -20,6 +20,9 @@ const PAGES: [&str; 9] = [
     "/field?dir=app/services/",
     "/field/location?scope=file&location=app/services/module_7.py",
     "/colony",
+    "/cost",
+    "/audit",
+    "/audit?q=nobody",
 ];
 
 pub async fn measure() -> Result<()> {

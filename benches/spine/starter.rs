@@ -22,7 +22,8 @@ impl Starter {
     /// This waits until an edge worker answers.
     pub async fn of(bus: &Bus, flow: &str) -> Result<Self> {
         let [pool, track, requester] = [DEFAULT_POOL, STABLE_TRACK, "bench"].map(str::to_owned);
-        let client = RepoClient { bus: bus.clone(), repo: REPO.into(), pool, track, requester };
+        let client =
+            RepoClient { bus: bus.clone(), repo: REPO.into(), pool, track, requester, via: atta_wire::Via::Cli };
         let task = Task { title: "Do nothing much".to_owned(), body: "It is done.".to_owned(), ..Task::default() };
         for _ in 0..30 {
             if let Ok((draft, _)) = client.draft(String::new(), task.clone(), flow, "").await {

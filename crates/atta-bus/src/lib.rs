@@ -1,6 +1,7 @@
 //! JetStream as atta uses it: run logs, queues, leases, shared state and blobs.
 
 mod accounts;
+mod audit;
 mod backup;
 mod batch;
 mod blob_life;

@@ -5,8 +5,8 @@ use std::future::ready;
 use std::sync::OnceLock;
 
 use anyhow::Result;
-use atta_flow::model::RepoName;
-use atta_wire::{Approvals, Canary, Limits, Message, Observers, Pause, Stops};
+use atta_flow::model::{Micros, RepoName};
+use atta_wire::{Approvals, Canary, DayRaise, Limits, Message, Observers, Pause, Stops};
 use futures_util::TryStreamExt;
 
 use crate::bucket::Bucket;
@@ -56,15 +56,38 @@ async fn update_with<M: Message + Default + Clone + PartialEq, G: Future<Output 
 }
 
 impl Bus {
+    /// Returns the limits that apply now. A person may have raised `day_usd` for today.
     pub async fn limits(&self, repo: &RepoName) -> Result<Option<Limits>> {
-        Ok(read(&self.0.state, &RepoKey::Limits.of(repo)).await?.value)
+        let today = Micros(jiff::Timestamp::now().as_microsecond()).day();
+        Ok(read(&self.0.state, &RepoKey::Limits.of(repo)).await?.value.map(|stored: Limits| {
+            let raised = stored.raise.filter(|raise| raise.day == today);
+            Limits { day_usd: raised.map_or(stored.day_usd, |raise| raise.usd), raise: None, ..stored }
+        }))
     }
 
-    pub async fn set_limits(&self, repo: &RepoName, limits: &Limits) -> Result<()> {
-        if self.limits(repo).await?.as_ref() != Some(limits) {
-            self.0.state.put(RepoKey::Limits.of(repo), limits.encode_to_vec().into()).await?;
-        }
-        Ok(())
+    /// Returns the limits as atta.toml has set them.
+    pub async fn configured_limits(&self, repo: &RepoName) -> Result<Option<Limits>> {
+        let stored = read(&self.0.state, &RepoKey::Limits.of(repo)).await?.value;
+        Ok(stored.map(|stored| Limits { raise: None, ..stored }))
+    }
+
+    /// Returns the configured limits that it has replaced. A new `day_usd` ends a raise.
+    pub async fn set_limits(&self, repo: &RepoName, limits: &Limits) -> Result<Option<Limits>> {
+        let set = |stored: &mut Limits| {
+            let raise = stored.raise.filter(|_| stored.day_usd == limits.day_usd);
+            let before = Limits { raise: None, ..std::mem::replace(stored, Limits { raise, ..*limits }) };
+            (before != Limits::default()).then_some(before)
+        };
+        self.update(&RepoKey::Limits.of(repo), set).await
+    }
+
+    /// Returns false, and changes nothing, unless that day's limit is still `seen`.
+    pub async fn raise_day_usd(&self, repo: &RepoName, seen: f64, raise: DayRaise) -> Result<bool> {
+        let change = |stored: &mut Limits| {
+            let current = stored.raise.filter(|known| known.day == raise.day).map_or(stored.day_usd, |known| known.usd);
+            (current == seen).then(|| stored.raise = Some(raise)).is_some()
+        };
+        self.update(&RepoKey::Limits.of(repo), change).await
     }
 
     pub(crate) async fn update<M: Message + Default + Clone + PartialEq, T>(
@@ -133,7 +156,7 @@ impl Bus {
         Ok(subjects.map_ok(|(subject, _)| subject[state.prefix.len()..].to_owned()).try_collect().await?)
     }
 
-    async fn all<M: Message + Default>(&self, pattern: &str) -> Result<Vec<M>> {
+    pub(crate) async fn all<M: Message + Default>(&self, pattern: &str) -> Result<Vec<M>> {
         let mut values = Vec::new();
         for key in self.keys(pattern).await? {
             values.extend(read(&self.0.state, &key).await?.value);

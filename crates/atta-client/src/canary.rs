@@ -11,11 +11,13 @@ use atta_warden::canary::{self, Action, apply, judge, runs_agents};
 use atta_warden::compare::{Measure, compare};
 use atta_warden::stops::announce;
 use atta_wire::{
-    CANARY_TRACK, Canary, CanaryState, Message, Notice, Overlay, Problem, Problems, ReleaseFiles, STABLE_TRACK,
+    CANARY_TRACK, Canary, CanaryDecision, CanaryState, Message, Notice, Overlay, Problem, Problems, ReleaseFiles,
+    STABLE_TRACK,
 };
 use schemars::JsonSchema;
 use serde::Serialize;
 
+use crate::audit;
 use crate::clock::now;
 use crate::releases;
 use crate::repo_client::RepoClient;
@@ -81,20 +83,14 @@ pub async fn view(bus: &Bus, repo: &RepoName, index: &Index) -> Result<CanaryVie
 }
 
 /// Records a decision and announces it. It returns false, and does nothing, if someone else has decided since `seen` was read.
-pub async fn decide(
-    bus: &Bus,
-    repo: &RepoName,
-    seen: &Canary,
-    action: Action,
-    reason: &str,
-    ended: u32,
-    by: &str,
-) -> Result<bool> {
+pub async fn decide(client: &RepoClient, seen: &Canary, action: Action, reason: &str, ended: u32) -> Result<bool> {
+    let (bus, repo, by) = (&client.bus, &client.repo, client.requester.as_str());
     let change = |canary: &mut Canary| match canary.decisions.last() == seen.decisions.last() {
         true => apply(canary, action, reason, ended, by, now()).map(|()| canary.decisions.last().cloned()),
         false => Ok(None),
     };
     let Some(decision) = bus.update_canary(repo, change).await?? else { return Ok(false) };
+    record(client, Some(decision.clone())).await?;
     tracing::info!(
         repo = repo.as_str(),
         canary = decision.canary,
@@ -117,29 +113,29 @@ pub async fn decide(
 }
 
 /// Promotes the canary or rolls it back, because a person asked for that. `id` names the canary that they saw.
-pub async fn decide_by_hand(
-    bus: &Bus,
-    repo: &RepoName,
-    action: Action,
-    id: Option<&str>,
-    why: &str,
-    by: &str,
-) -> Result<()> {
+pub async fn decide_by_hand(client: &RepoClient, action: Action, id: Option<&str>, why: &str) -> Result<()> {
     let reason = if why.trim().is_empty() { english!("canary.by_hand") } else { why.trim().to_owned() };
     // The warden may ramp the canary up at the same moment.
     loop {
-        let seen = bus.canary(repo).await?;
+        let seen = client.bus.canary(&client.repo).await?;
         if id.is_some_and(|id| id != seen.id) {
             bail!(Problem::new(english!("canary.replaced", id = seen.id), english!("canary.replaced_hint")));
-        } else if decide(bus, repo, &seen, action, &reason, 0, by).await? {
+        } else if decide(client, &seen, action, &reason, 0).await? {
             return Ok(());
         }
     }
 }
 
 /// Undoes the last promotion for new runs.
-pub async fn revert(bus: &Bus, repo: &RepoName, by: &str) -> Result<()> {
-    Ok(bus.update_canary(repo, |known| canary::revert(known, by, now())).await??)
+pub async fn revert(client: &RepoClient) -> Result<()> {
+    let revert =
+        |known: &mut Canary| canary::revert(known, &client.requester, now()).map(|()| known.decisions.last().cloned());
+    record(client, client.bus.update_canary(&client.repo, revert).await??).await
+}
+
+async fn record(client: &RepoClient, decision: Option<CanaryDecision>) -> Result<()> {
+    let Some(decision) = decision else { return Ok(()) };
+    audit::record(&client.bus, &audit::of_canary(&client.repo, &decision, client.via)).await
 }
 
 /// Returns true if a canary with this id was ever started in the repository.
@@ -173,7 +169,9 @@ pub async fn start(client: &RepoClient, new: NewCanary) -> Result<()> {
         bus.drop_held_deposits(repo).await?;
     }
     let id = new.id.unwrap_or_else(|| random_id(8));
-    let start =
-        |known: &mut Canary| canary::start(known, &id, overlay.clone(), new.percent, workers, &client.requester, now());
-    Ok(bus.update_canary(repo, start).await??)
+    let start = |known: &mut Canary| {
+        canary::start(known, &id, overlay.clone(), new.percent, workers, &client.requester, now())
+            .map(|()| known.decisions.last().cloned())
+    };
+    record(client, bus.update_canary(repo, start).await??).await
 }

@@ -1,5 +1,6 @@
 //! What the CLI, the console and the workers all do. It needs a connection to the broker, and no worker.
 
+pub mod audit;
 pub mod bug_report;
 pub mod canary;
 pub mod checkpoints;
@@ -16,6 +17,8 @@ pub mod intake;
 mod kept_settings;
 mod known_secrets;
 mod libraries;
+pub mod limits;
+pub mod links;
 pub mod observe;
 mod packages;
 pub mod pending;

@@ -128,7 +128,7 @@ pub async fn decide(
     }
     if decided.is_none_or(|decided| decided.accepted != accepted) {
         let decision =
-            Decided { proposal: proposal.id.clone(), accepted, reason: reason.to_owned(), by: String::new() };
+            Decided { proposal: proposal.id.clone(), accepted, reason: reason.to_owned(), ..Decided::default() };
         client.command(sender, &RunKey::of(run), 0, Action::Decide(decision)).await?;
     }
     if let Some(started) = started {

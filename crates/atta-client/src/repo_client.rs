@@ -7,7 +7,7 @@ use atta_flow::run::Run;
 use atta_wire::command::Action;
 use atta_wire::query::Kind as Query;
 use atta_wire::query_result::Kind as Answer;
-use atta_wire::{Command, Diff, Prepare, Prepared, ReadTicket, Refresh, Task};
+use atta_wire::{Command, Diff, Prepare, Prepared, ReadTicket, Refresh, Task, Via};
 
 pub struct RepoClient {
     pub bus: Bus,
@@ -17,13 +17,20 @@ pub struct RepoClient {
     pub track: String,
     /// Commands and new runs are recorded under this name.
     pub requester: String,
+    pub via: Via,
 }
 
 impl RepoClient {
     /// Sends a command and waits for its receipt. `halt` is the number of the halt that the person saw.
     pub async fn command(&self, sender: Sender, key: &RunKey, halt: u32, action: Action) -> Result<()> {
-        let command =
-            Command { id: random_id(16), by: self.requester.clone(), halt, action: Some(action), ..Command::default() };
+        let command = Command {
+            id: random_id(16),
+            by: self.requester.clone(),
+            via: self.via.into(),
+            halt,
+            action: Some(action),
+            ..Command::default()
+        };
         self.bus.command(sender, key, command).await
     }
 

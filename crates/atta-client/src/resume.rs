@@ -9,12 +9,12 @@ use crate::repo_client::RepoClient;
 
 impl RepoClient {
     /// Builds the action. With `reload`, the run moves to a release of the current flows, prompts and settings.
-    pub async fn resume_action(&self, run: &Run, from: String, add_usd: f64, reload: bool) -> Result<Action> {
+    pub async fn resume_action(&self, run: &Run, wanted: Resume, reload: bool) -> Result<Action> {
         let release = match reload {
             true => self.prepare(&run.header.flow, &run.work.base.branch, None, &run.placement.track).await?.release,
             false => String::new(),
         };
-        Ok(Action::Resume(Resume { from, add_usd, release }))
+        Ok(Action::Resume(Resume { release, ..wanted }))
     }
 
     /// Clears the pauses of the agents in a sleeping run's pool, so that resuming it tries the provider at once.

@@ -1,21 +1,14 @@
-//! The console's tokens. An edge signs them, so the secret never enters the broker and no session is stored.
+//! The console's tokens. An edge signs them, so the secret never enters the broker.
 
 use std::path::Path;
 
 use anyhow::{Context, Result};
-use atta_wire::{SignIn, digest};
+use atta_wire::{Message, SignIn, digest};
 use base64::prelude::{BASE64_URL_SAFE_NO_PAD as BASE64, Engine};
 use ring::hmac;
 use url::Url;
 
 use crate::credentials::stored_secret;
-
-#[derive(Clone)]
-pub struct Person {
-    pub name: String,
-    /// A person who is not an operator may only read.
-    pub operates: bool,
-}
 
 /// Returns the origin at which a browser uses `token`, if `origin` is plain HTTP on loopback.
 ///
@@ -43,21 +36,22 @@ impl Signer {
     }
 
     pub fn sign(&self, wanted: &SignIn) -> String {
-        let claim = format!(
-            "{}.{}.{}",
-            if wanted.operates { "operator" } else { "reader" },
-            wanted.until,
-            BASE64.encode(&wanted.name)
-        );
+        let level = if wanted.operates { "operator" } else { "reader" };
+        let rest = SignIn { name: String::new(), operates: false, until: 0, ..wanted.clone() }.encode_to_vec();
+        let mut claim = format!("{level}.{}.{}", wanted.until, BASE64.encode(&wanted.name));
+        claim.extend((!rest.is_empty()).then(|| format!(".{}", BASE64.encode(rest))));
         format!("{claim}.{}", BASE64.encode(hmac::sign(&self.0, claim.as_bytes())))
     }
 
-    pub fn verify(&self, token: &str, now: i64) -> Option<Person> {
+    /// The caller must still ask whether the token has been withdrawn.
+    pub fn verify(&self, token: &str, now: i64) -> Option<SignIn> {
         let (claim, tag) = token.rsplit_once('.')?;
         hmac::verify(&self.0, claim.as_bytes(), &BASE64.decode(tag).ok()?).ok()?;
-        let [level, until, name] = claim.split('.').collect::<Vec<_>>()[..] else { return None };
-        let person = Person { name: String::from_utf8(BASE64.decode(name).ok()?).ok()?, operates: level == "operator" };
-        (until.parse::<i64>().ok()? > now).then_some(person)
+        let mut parts = claim.split('.');
+        let (operates, until) = (parts.next()? == "operator", parts.next()?.parse().ok()?);
+        let name = String::from_utf8(BASE64.decode(parts.next()?).ok()?).ok()?;
+        let rest = SignIn::decode(BASE64.decode(parts.next().unwrap_or_default()).ok()?.as_slice()).ok()?;
+        (until > now).then_some(SignIn { name, operates, until, ..rest })
     }
 }
 

@@ -176,7 +176,7 @@ impl Config {
             .chain(self.tracker.token_env())
             .chain(self.signal_credentials())
             .chain(self.git.signing_key_env.iter().map(|name| name.0.as_str()))
-            .chain(self.console.proxy.iter().map(|proxy| proxy.secret_env.0.as_str()))
+            .chain(self.console.credentials())
             .chain(["ATTA_NATS_*", "ATTA_CONSOLE_SECRET"])
     }
 

@@ -17,7 +17,7 @@ pub use schema::agents::{Agent, AgentKind, Billing};
 pub use schema::chat::Chat;
 pub use schema::checks::{Check, Checks, FILES, Full, Service};
 pub use schema::colony::Colony;
-pub use schema::console::Console;
+pub use schema::console::{Console, Issuer, Oidc};
 pub use schema::forge::{Forge, ForgeKind};
 pub use schema::git::Lfs;
 pub use schema::mcp::{McpServer, Piece};

@@ -7,6 +7,7 @@ mod error;
 pub mod forge;
 pub mod http;
 mod json;
+pub mod oidc;
 pub mod signals;
 pub mod signature;
 mod throttle;

@@ -1,20 +1,20 @@
 //! Decides who may see and do what, and keeps other sites from acting in a person's name.
 
-use std::collections::HashMap;
 use std::net::IpAddr;
 use std::sync::Arc;
 
-use atta_client::sign_in::{Person, private_origin};
-use atta_wire::digest;
-use axum::extract::{Query, Request, State};
-use axum::http::{HeaderMap, HeaderValue, Method, StatusCode};
+use atta_wire::{Via, digest};
+use axum::Extension;
+use axum::extract::{Request, State};
+use axum::http::{HeaderMap, HeaderValue, Method, StatusCode, Uri};
 use axum::middleware::Next;
-use axum::response::{IntoResponse, Redirect, Response};
-use cookie::{Cookie, SameSite};
+use axum::response::{IntoResponse, Response};
+use cookie::Cookie;
 use url::Url;
 
 use crate::app::App;
 use crate::language;
+use crate::person::Person;
 use crate::request::Refusal;
 
 const HEADERS: [(&str, &str); 5] = [
@@ -29,11 +29,11 @@ const HEADERS: [(&str, &str); 5] = [
 ];
 const PROXY_SECRET: &str = "x-atta-proxy-secret";
 
-fn header<'a>(headers: &'a HeaderMap, name: &str) -> &'a str {
+pub(crate) fn header<'a>(headers: &'a HeaderMap, name: &str) -> &'a str {
     headers.get(name).and_then(|value| value.to_str().ok()).unwrap_or_default()
 }
 
-fn public_url(app: &App) -> Option<Url> {
+pub(crate) fn public_url(app: &App) -> Option<Url> {
     Url::parse(&app.host.config().console.url.as_ref()?.0).ok()
 }
 
@@ -62,46 +62,24 @@ pub(crate) async fn guard(State(app): State<Arc<App>>, request: Request, next: N
 }
 
 /// Browsers share a host's cookies among its ports, so each colony needs a cookie name of its own.
-fn cookie_name(headers: &HeaderMap) -> String {
+pub(crate) fn cookie_name(headers: &HeaderMap) -> String {
     format!("atta-{}", &digest(header(headers, "host"))[..8])
 }
 
-pub(crate) async fn sign_in(
-    State(app): State<Arc<App>>,
-    Query(query): Query<HashMap<String, String>>,
-    headers: HeaderMap,
-) -> Response {
-    let Some(token) = query.get("token").filter(|token| app.signer.verify(token, atta_client::now()).is_some()) else {
-        return Refusal::new(StatusCode::UNAUTHORIZED, say!("console.link_invalid"), &say!("console.sign_in_hint"))
-            .page();
-    };
-    // A proxy may have replaced its public name with this address.
-    let is_proxied = public_url(&app).is_some_and(|url| private_origin(url.as_str(), token).is_none());
-    let origin = format!("http://{}", header(&headers, "host"));
-    if let Some(own) = private_origin(&origin, token).filter(|own| *own != origin)
-        && !(is_proxied || query.contains_key("shared"))
-    {
-        return Redirect::to(&format!("{own}/sign-in?token={token}")).into_response();
-    }
-    let secure =
-        public_url(&app).is_some_and(|url| url.scheme() == "https" && url.authority() == header(&headers, "host"));
-    let cookie = Cookie::build((cookie_name(&headers), token))
-        .path("/")
-        .max_age(cookie::time::Duration::days(365))
-        .http_only(true)
-        .same_site(SameSite::Lax)
-        .secure(secure);
-    ([("set-cookie", cookie.to_string())], Redirect::to("/")).into_response()
+pub(crate) fn cookie(headers: &HeaderMap, name: &str) -> Option<String> {
+    let mut cookies = Cookie::split_parse(header(headers, "cookie")).flatten();
+    cookies.find(|cookie| cookie.name() == name).map(|cookie| cookie.value().to_owned())
 }
 
-/// A reader may sign out too, so this is no action of the API.
-pub(crate) async fn sign_out(headers: HeaderMap) -> Response {
-    if !is_same_origin(&headers) {
-        return Refusal::new(StatusCode::FORBIDDEN, say!("console.other_site"), "").page();
-    }
-    let cookie = Cookie::build((cookie_name(&headers), "")).path("/").removal();
-    let page = Refusal::new(StatusCode::OK, say!("console.signed_out"), &say!("console.sign_in_hint")).page();
-    ([("set-cookie", cookie.to_string())], page).into_response()
+/// With a provider, the page offers to sign in there, and then to go on to the path `next`.
+pub(crate) fn signed_out_page(app: &App, mut refusal: Refusal, next: &str) -> Response {
+    let console = &app.host.config().console;
+    let start = console.oidc.as_ref().map(|_| {
+        refusal.problems.iter_mut().for_each(|problem| problem.hint.clear());
+        let (origin, next) = (console.url.as_ref().map_or("", |url| &url.0), atta_connectors::http::encode(next));
+        format!("{origin}/sign-in/provider?next={next}")
+    });
+    refusal.page_with(start.as_deref())
 }
 
 fn by_proxy(app: &App, headers: &HeaderMap) -> Option<Person> {
@@ -111,39 +89,49 @@ fn by_proxy(app: &App, headers: &HeaderMap) -> Option<Person> {
     let operates = proxy.operators.0.iter().any(|operator| operator == "*" || operator.eq_ignore_ascii_case(&name));
     // Digests are compared, so that the time taken reveals nothing about the secret.
     (digest(header(headers, PROXY_SECRET)) == digest(secret.trim()) && !name.is_empty())
-        .then_some(Person { name, operates })
+        .then(|| Person::by_proxy(name, operates))
 }
 
 /// A browser sends cookies and passes a proxy for any site's request. So an action is accepted only if the browser says
 /// that it comes from the console.
-fn is_same_origin(headers: &HeaderMap) -> bool {
+pub(crate) fn is_same_origin(headers: &HeaderMap) -> bool {
     match header(headers, "sec-fetch-site") {
         "" => header(headers, "origin").split_once("://").is_some_and(|(_, host)| host == header(headers, "host")),
         site => site == "same-origin",
     }
 }
 
+fn not_signed_in() -> Refusal {
+    Refusal::new(StatusCode::UNAUTHORIZED, say!("console.not_signed_in"), &say!("console.sign_in_hint"))
+}
+
 fn authorize(app: &App, method: &Method, headers: &HeaderMap) -> Result<Person, Refusal> {
-    let verify = |token: &str| app.signer.verify(token.trim(), atta_client::now());
+    let oidc = app.host.config().console.oidc.as_ref();
+    let verify = |token: &str, via| Person::of(app.signer.verify(token.trim(), atta_client::now())?, via, oidc);
     let bearer = header(headers, "authorization")
         .split_once(' ')
         .filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer"))
-        .and_then(|(_, token)| verify(token));
-    let mut cookies = Cookie::split_parse(header(headers, "cookie")).flatten();
-    let cookie = cookies.find(|cookie| cookie.name() == cookie_name(headers)).and_then(|cookie| verify(cookie.value()));
+        .and_then(|(_, token)| verify(token, Via::Api));
+    let session = cookie(headers, &cookie_name(headers)).and_then(|token| verify(&token, Via::Console));
     let own_request = bearer.is_some() || is_same_origin(headers);
-    match bearer.or(cookie).or_else(|| by_proxy(app, headers)) {
-        None => {
-            Err(Refusal::new(StatusCode::UNAUTHORIZED, say!("console.not_signed_in"), &say!("console.sign_in_hint")))
-        }
+    match bearer.or(session).or_else(|| by_proxy(app, headers)) {
+        None => Err(not_signed_in()),
         Some(person) if matches!(*method, Method::GET | Method::HEAD) => Ok(person),
         Some(_) if !own_request => {
             Err(Refusal::new(StatusCode::FORBIDDEN, say!("console.other_site"), &say!("console.other_site_hint")))
         }
-        Some(person) if !person.operates => {
-            Err(Refusal::new(StatusCode::FORBIDDEN, say!("console.read_only"), &say!("console.read_only_hint")))
-        }
+        Some(person) if !person.operates => Err(Refusal::read_only()),
         Some(person) => Ok(person),
+    }
+}
+
+fn refuse(app: &App, refusal: Refusal, uri: &Uri) -> Response {
+    match refusal.status {
+        _ if uri.path().starts_with("/api/") => refusal.into_response(),
+        StatusCode::UNAUTHORIZED => {
+            signed_out_page(app, refusal, uri.path_and_query().map_or("/", |path| path.as_str()))
+        }
+        _ => refusal.page(),
     }
 }
 
@@ -151,14 +139,31 @@ pub(crate) async fn signed_in(State(app): State<Arc<App>>, mut request: Request,
     let (method, path) = (request.method().clone(), request.uri().path().to_owned());
     let person = match authorize(&app, &method, request.headers()) {
         Ok(person) => person,
-        Err(refusal) if path.starts_with("/api/") => return refusal.into_response(),
-        Err(refusal) => return refusal.page(),
+        Err(refusal) => return refuse(&app, refusal, request.uri()),
     };
-    app.host.visited();
-    request.extensions_mut().insert(person.clone());
+    let by = person.name.clone();
+    request.extensions_mut().insert(person);
     let response = next.run(request).await;
     if method == Method::POST {
-        tracing::info!(by = person.name, path, status = response.status().as_u16(), "an action in the console");
+        tracing::info!(by, path, status = response.status().as_u16(), "an action in the console");
     }
     response
+}
+
+/// This asks the broker, so it runs where a slow request can say what it waits for.
+pub(crate) async fn not_withdrawn(
+    State(app): State<Arc<App>>,
+    Extension(person): Extension<Person>,
+    request: Request,
+    next: Next,
+) -> Response {
+    if let Some(token) = &person.token {
+        match atta_client::links::is_withdrawn(app.host.bus(), token).await {
+            Ok(false) => {}
+            Ok(true) => return refuse(&app, not_signed_in(), request.uri()),
+            Err(error) => return refuse(&app, error.into(), request.uri()),
+        }
+    }
+    app.host.visited();
+    next.run(request).await
 }

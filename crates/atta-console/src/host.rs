@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use atta_bus::{Bus, Index};
+use atta_client::saved::Saved;
 use atta_client::{RepoClient, Repository};
 use atta_config::Config;
 use atta_flow::model::{ReleaseId, RepoName};
@@ -17,6 +18,7 @@ pub trait Host: Send + Sync {
     fn repositories(&self) -> &[Repository];
     fn index(&self) -> BoxFuture<'_, anyhow::Result<Arc<Index>>>;
     fn release<'a>(&'a self, id: &'a ReleaseId) -> BoxFuture<'a, anyhow::Result<std::sync::Arc<atta_config::Release>>>;
+    fn saved(&self) -> Saved<'_>;
     /// Returns true if a newer worker takes the new runs.
     fn is_superseded(&self) -> bool;
     /// Returns the workers whose heartbeats arrive.

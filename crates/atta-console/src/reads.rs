@@ -1,5 +1,7 @@
 //! Reads the data that both the pages and the API show. Scripts rely on these shapes.
 
+use std::sync::Arc;
+
 use atta_bus::Index;
 use atta_client::canary::{self, CanaryView};
 use atta_client::inbox;
@@ -31,7 +33,7 @@ pub(crate) struct Paging {
 
 /// Returns the other repositories whose inboxes are not empty, with the number of their items.
 pub(crate) fn other_inboxes<'a>(caller: &'a Caller, index: &Index, stops: &Stops) -> Vec<(&'a RepoName, usize)> {
-    let others = caller.app.host.repositories().iter().map(|other| &other.name);
+    let others = caller.repositories().map(|other| &other.name);
     let count =
         |repo: &'a RepoName| (repo, inbox::count(index, repo, stops.stops.iter().filter(|stop| stop.repo == repo)));
     others.filter(|repo| *repo != caller.repo()).map(count).filter(|(_, count)| *count > 0).collect()
@@ -76,13 +78,30 @@ pub(crate) async fn runs(caller: &Caller, filter: &RunFilter) -> Reply<Runs> {
 
 /// Decodes each file of a patch by itself, because their encodings may differ.
 pub(crate) fn decode_patch(patch: &[u8]) -> String {
+    if let Ok(text) = str::from_utf8(patch) {
+        return text.to_owned();
+    }
     let lines = Vec::from_iter(patch.split_inclusive(|byte| *byte == b'\n'));
     let files = lines.chunk_by(|_, next| !next.starts_with(b"diff --git "));
     files.map(|lines| atta_text::decode_lossy(&lines.concat()).into_owned()).collect()
 }
 
-pub(crate) async fn diff(caller: &Caller, run: &atta_flow::run::Run) -> Reply<String> {
-    Ok(decode_patch(&caller.client().work_so_far(run).await?.patch))
+pub(crate) async fn diff(caller: &Caller, run: &atta_flow::run::Run) -> Reply<Arc<str>> {
+    // A session that is under way can change the diff without a commit.
+    let key = run
+        .open_attempts()
+        .next()
+        .is_none()
+        .then(|| format!("{} {} {}", caller.repo(), run.work.base.commit, run.work.head.commit));
+    let (known, cached) = caller.app.last_diff.lock().clone();
+    if key.as_ref() == Some(&known) {
+        return Ok(cached);
+    }
+    let patch: Arc<str> = decode_patch(&caller.client().work_so_far(run).await?.patch).into();
+    if let Some(key) = key {
+        *caller.app.last_diff.lock() = (key, patch.clone());
+    }
+    Ok(patch)
 }
 
 #[derive(Deserialize, JsonSchema)]
@@ -98,6 +117,8 @@ pub(crate) struct Location {
     pub deposits: Vec<Deposit>,
     /// If a person has said "not now", this is when that ends.
     pub set_aside_until: Option<String>,
+    /// Stands for the live findings. It changes when one comes or goes.
+    pub findings_id: String,
     /// Holds the location's triage runs, newest first.
     #[serde(rename = "matters")]
     pub triage_runs: Vec<Triage>,
@@ -129,12 +150,23 @@ pub(crate) async fn location(caller: &Caller, place: &LocationKey) -> Reply<Loca
     let triage_runs = runs.iter().rev().filter(|(_, run)| is_here(run)).map(triage).collect();
     let situation = caller.bus().situation(caller.repo(), &hotspot.scope, &hotspot.location).await?;
     let set_aside_until = atta_field::triage::set_aside_until(&situation).map(|until| format!("{until:.0}"));
-    Ok(Location { hotspot, deposits, set_aside_until, triage_runs })
+    Ok(Location { hotspot, deposits, set_aside_until, findings_id: findings_id(&situation), triage_runs })
+}
+
+pub(crate) fn findings_id(situation: &atta_field::Situation) -> String {
+    let all = std::collections::BTreeSet::from_iter(situation.findings.iter().map(|finding| &finding.fingerprint));
+    format!("{:.16}", atta_wire::digest(format!("{all:?}")))
 }
 
 pub(crate) async fn status(caller: &Caller) -> Reply<Status> {
     let host = &caller.app.host;
-    Ok(Status::read(caller.bus(), Some(caller.repo()), &*host.index().await?, host.workers()).await?)
+    let mut status = Status::read(caller.bus(), Some(caller.repo()), &*host.index().await?, host.workers()).await?;
+    status.stops.iter_mut().for_each(|stop| caller.veil(stop));
+    // All repositories share the workers, the queues and the agents.
+    if !caller.reads_all() {
+        (status.workers, status.queues, status.pauses) = Default::default();
+    }
+    Ok(status)
 }
 
 pub(crate) async fn stats(caller: &Caller) -> Reply<Stats> {

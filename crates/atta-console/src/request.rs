@@ -4,20 +4,22 @@ use std::collections::HashMap;
 use std::sync::Arc;
 
 use atta_bus::{Bus, RunKey, random_id};
-use atta_client::sign_in::Person;
+use atta_client::stops::StopView;
 use atta_client::{RepoClient, Repository};
 use atta_flow::model::RepoName;
 use atta_flow::run::Run;
 use atta_text::is_name;
-use atta_wire::{Problem, Problems, digest};
+use atta_warden::stops::{Reason, Scope};
+use atta_wire::{Act, Problem, Problems, digest};
 use axum::extract::{FromRequestParts, Query, RawPathParams};
-use axum::http::StatusCode;
 use axum::http::request::Parts;
+use axum::http::{Method, StatusCode};
 use axum::response::{IntoResponse, Response};
 use axum::{Json, RequestPartsExt};
 use serde_json::{Value, json};
 
 use crate::app::App;
+use crate::person::{Person, Repos};
 
 pub(crate) type Reply<T> = Result<T, Refusal>;
 
@@ -29,6 +31,10 @@ pub(crate) struct Refusal {
 impl Refusal {
     pub fn new(status: StatusCode, message: impl Into<String>, hint: &str) -> Self {
         Self { status, problems: vec![Problem::new(message, hint)] }
+    }
+
+    pub fn read_only() -> Self {
+        Self::new(StatusCode::FORBIDDEN, say!("console.read_only"), &say!("console.read_only_hint"))
     }
 }
 
@@ -72,7 +78,12 @@ impl FromRequestParts<Arc<App>> for Caller {
 
     async fn from_request_parts(parts: &mut Parts, app: &Arc<App>) -> Reply<Self> {
         let query = Query::<HashMap<String, String>>::try_from_uri(&parts.uri).map(|query| query.0).unwrap_or_default();
-        let served = app.host.repositories().iter().find(|own| query.get("repo").is_none_or(|name| *name == own.name));
+        let unknown = || Refusal::new(StatusCode::UNAUTHORIZED, say!("console.not_signed_in"), "");
+        let mut person: Person = parts.extensions.get().cloned().ok_or_else(unknown)?;
+        // A repository that the person may not read looks like one that does not exist.
+        let is_meant =
+            |name: &RepoName| person.reads.has(name) && query.get("repo").is_none_or(|wanted| *wanted == *name);
+        let served = app.host.repositories().iter().find(|own| is_meant(&own.name));
         let repository = served.cloned().ok_or_else(|| {
             Refusal::new(
                 StatusCode::NOT_FOUND,
@@ -86,11 +97,10 @@ impl FromRequestParts<Arc<App>> for Caller {
             .ok()
             .and_then(|path| Some(path.iter().next()?.1.to_owned()))
             .unwrap_or_default();
-        let person: Person = parts
-            .extensions
-            .get()
-            .cloned()
-            .ok_or_else(|| Refusal::new(StatusCode::UNAUTHORIZED, say!("console.not_signed_in"), ""))?;
+        person.operates = person.acts_in.has(&repository.name);
+        if parts.method == Method::POST && !person.operates {
+            return Err(Refusal::read_only());
+        }
         let key = parts
             .headers
             .get("idempotency-key")
@@ -110,7 +120,38 @@ impl Caller {
     }
 
     pub fn client(&self) -> RepoClient {
-        self.app.host.client(self.repo(), &self.person.name)
+        RepoClient { via: self.person.via, ..self.app.host.client(self.repo(), &self.person.name) }
+    }
+
+    /// Returns the repositories that the person may read. No page or route may tell them of another.
+    pub fn repositories(&self) -> impl Iterator<Item = &Repository> {
+        self.app.host.repositories().iter().filter(|one| self.person.reads.has(&one.name))
+    }
+
+    pub fn reads_all(&self) -> bool {
+        self.person.reads == Repos::All
+    }
+
+    /// Only an operator of all repositories may do what affects them all.
+    pub fn operates_colony(&self) -> bool {
+        self.person.acts_in == Repos::All
+    }
+
+    /// A stop that several repositories share may name any of them, so only a reader of all gets its details.
+    pub fn veil(&self, stop: &mut StopView) {
+        let is_own = matches!(stop.scope(), Some(Scope::Repository | Scope::Run | Scope::Observer));
+        if !(is_own || self.reads_all() || stop.reason() == Reason::Paused) {
+            (stop.subject, stop.message) = (None, String::new());
+        }
+    }
+
+    /// Does the work and records it, unless this request has done so before.
+    pub async fn once(&self, act: Act, work: impl Future<Output = Reply<()>>) -> Reply<()> {
+        if !self.bus().has_act(&self.request_id).await? {
+            work.await?;
+            self.bus().record_act(&self.request_id, &act).await?;
+        }
+        Ok(())
     }
 
     pub fn key(&self) -> Reply<RunKey> {
@@ -123,7 +164,7 @@ impl Caller {
 
     /// Builds a link to a page of the console, for the same repository.
     pub fn url(&self, path: &str, query: &[(&str, &str)]) -> String {
-        let repo = (self.app.host.repositories().len() > 1).then_some(("repo", self.repo().as_str()));
+        let repo = self.repositories().nth(1).and(Some(("repo", self.repo().as_str())));
         let pairs = repo.iter().chain(query).filter(|(_, value)| !value.is_empty());
         let query = url::form_urlencoded::Serializer::new(String::new()).extend_pairs(pairs).finish();
         if query.is_empty() { path.to_owned() } else { format!("{path}?{query}") }

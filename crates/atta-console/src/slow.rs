@@ -5,7 +5,6 @@ use std::time::Duration;
 
 use atta_bus::random_id;
 use atta_bus::waits::{LONG_WAIT, Waits};
-use atta_client::sign_in::Person;
 use atta_text::english;
 use axum::body::{Bytes, to_bytes};
 use axum::extract::{Path, Request, State};
@@ -18,6 +17,7 @@ use axum::{Extension, Json};
 use crate::api::PENDING;
 use crate::app::App;
 use crate::language;
+use crate::person::Person;
 use crate::request::Refusal;
 
 /// An old reading would mislead, so it is kept only for a caller who asks again at once.
@@ -48,10 +48,7 @@ pub(crate) async fn say_what_is_awaited(
         Some(id) => (action_key(&person, id), KEEP_ACTION),
         None => {
             let known = request.headers().get("if-none-match");
-            (
-                format!("{:?}", (&person.name, person.operates, request.method(), request.uri(), known, language)),
-                KEEP_READING,
-            )
+            (format!("{:?}", (&person, request.method(), request.uri(), known, language)), KEEP_READING)
         }
     };
     let work = async move {

@@ -58,6 +58,39 @@ impl Browser {
         self.devtools("Emulation.setEmulatedMedia", json!({"features": [scheme]}));
     }
 
+    /// Sets the languages that the browser asks for.
+    pub fn prefer(&self, languages: &str) {
+        let agent = self.evaluate("navigator.userAgent");
+        self.devtools("Emulation.setUserAgentOverride", json!({"userAgent": agent, "acceptLanguage": languages}));
+    }
+
+    /// Returns what axe-core finds against WCAG 2.1 AA on the open page.
+    pub fn accessibility_faults(&self) -> Vec<String> {
+        let axe = crate::tools().join("axe/node_modules/axe-core/axe.min.js");
+        if !have("axe-core (scripts/test-tools.sh installs it)", axe.exists()) {
+            return Vec::new();
+        }
+        if self.evaluate("typeof axe") != "object" {
+            self.devtools("Runtime.evaluate", json!({"expression": std::fs::read_to_string(axe).unwrap()}));
+        }
+        let faults = self.evaluate(
+            "axe.run({runOnly: ['wcag2a', 'wcag2aa', 'wcag21a', 'wcag21aa'], resultTypes: ['violations'], preload: false}).then((found) =>
+             found.violations.flatMap((rule) => rule.nodes.map((node) => `${rule.id}: ${node.html} ${node.failureSummary}`)))",
+        );
+        faults.as_array().expect("axe-core gives a result").iter().map(text).collect()
+    }
+
+    /// Presses keys wherever the focus is.
+    pub fn press(&self, keys: &str) {
+        let presses = keys.chars().flat_map(|key| ["keyDown", "keyUp"].map(|kind| json!({"type": kind, "value": key})));
+        let keyboard = json!({"type": "key", "id": "keyboard", "actions": Vec::from_iter(presses)});
+        self.post("/actions", json!({"actions": [keyboard]})).unwrap();
+    }
+
+    pub fn forget_cookies(&self) {
+        self.devtools("Network.clearBrowserCookies", json!({}));
+    }
+
     pub fn open(&self, url: &str) {
         self.post("/url", json!({"url": url})).unwrap();
     }

@@ -1,5 +1,6 @@
 //! atta's messages, and the text helpers that every other crate may use. Nothing here has a clock, randomness or I/O.
 
+mod csv;
 mod decode;
 pub mod front_matter;
 mod gist;
@@ -19,6 +20,7 @@ mod text_reader;
 mod units;
 mod word_list;
 
+pub use csv::csv;
 pub use decode::{Decoded, NotText, decode, decode_lossy};
 pub use gist::Gist;
 pub use json_reader::{JsonMistake, JsonReader};

@@ -187,6 +187,7 @@ words!(
     RefusalReason => "REFUSAL_REASON_",
     Flaw => "FLAW_",
     State => "STATE_",
+    Via => "VIA_",
     Severity => "SEVERITY_",
     Verdict => "VERDICT_",
     CheckStatus => "CHECK_STATUS_",

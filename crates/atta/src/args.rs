@@ -1,5 +1,6 @@
 //! The arguments that several commands share. The comments on them are help text.
 
+use atta_text::english;
 use clap::Args;
 
 #[derive(Args, Clone)]
@@ -17,4 +18,30 @@ pub struct Global {
 pub struct RunArg {
     /// The run's id, or any unambiguous start of it
     pub run: String,
+}
+
+/// Returns seconds since the Unix epoch.
+pub fn since(text: &str) -> Result<i64, String> {
+    let day = || format!("{text}T00:00:00Z").parse::<jiff::Timestamp>().ok();
+    let ago = || i64::try_from(humantime::parse_duration(text).ok()?.as_secs()).ok();
+    let exact = text.parse::<jiff::Timestamp>().ok().or_else(day).map(|time| time.as_second());
+    let seconds = exact.or_else(|| Some(atta_client::now() / 1_000_000 - ago()?));
+    seconds.map(|seconds| seconds.max(0)).ok_or_else(|| english!("eval.bad_date"))
+}
+
+/// The options of a command that lists records.
+#[derive(Args)]
+pub struct Records {
+    /// Only since this day (UTC), such as 2026-01-31, or in this last span, such as 7d
+    #[arg(long, value_name = "DATE", value_parser = since)]
+    pub since: Option<i64>,
+    /// Print CSV, in which text stays text in a spreadsheet
+    #[arg(long, conflicts_with = "json")]
+    pub csv: bool,
+}
+
+impl Records {
+    pub fn since_micros(&self) -> i64 {
+        self.since.unwrap_or(0).saturating_mul(1_000_000)
+    }
 }

@@ -8,7 +8,7 @@ use atta_client::{DEFAULT_POOL, RepoClient, Repository};
 use atta_flow::model::RepoName;
 use atta_text::{english, is_name, some_of};
 use atta_wire::command::Action;
-use atta_wire::{Command, Problem};
+use atta_wire::{Command, Problem, Via};
 
 use crate::args::Global;
 use crate::exit::ShutDown;
@@ -22,6 +22,7 @@ pub struct Client {
     pub repo: RepoName,
     pub pool: String,
     pub place: Place,
+    pub via: Via,
     local: Option<LocalColony>,
 }
 
@@ -89,7 +90,7 @@ impl Client {
                 (bus, pool, Some(colony))
             }
         };
-        Ok(Self { bus, repo, pool, place, local })
+        Ok(Self { bus, repo, pool, place, via: Via::Cli, local })
     }
 
     /// Restarts a local colony if part of it has died. A remote colony is left to its operator.
@@ -154,6 +155,7 @@ impl Client {
             pool: self.pool.clone(),
             track: atta_wire::STABLE_TRACK.to_owned(),
             requester: String::new(),
+            via: self.via,
         }
     }
 
@@ -171,6 +173,7 @@ impl Client {
         let command = Command {
             id: random_id(16),
             by: self.person().await,
+            via: self.via.into(),
             pool,
             halt,
             action: Some(action),

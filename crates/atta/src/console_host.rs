@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use atta_bus::{Bus, Index};
+use atta_client::saved::Saved;
 use atta_client::{RepoClient, Repository};
 use atta_colony::Process;
 use atta_config::Config;
@@ -35,6 +36,10 @@ impl atta_console::Host for ConsoleHost {
 
     fn release<'a>(&'a self, id: &'a ReleaseId) -> BoxFuture<'a, anyhow::Result<Arc<atta_config::Release>>> {
         Box::pin(self.0.release(id))
+    }
+
+    fn saved(&self) -> Saved<'_> {
+        Saved::under(&self.0.bus, &self.0.settings.dir)
     }
 
     fn is_superseded(&self) -> bool {

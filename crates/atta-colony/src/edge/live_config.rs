@@ -43,10 +43,10 @@ pub(super) async fn refresh(context: &RepoContext) -> Result<()> {
 pub(super) async fn publish(context: &RepoContext, limits: &Limits) -> Result<()> {
     let (bus, repository) = (&context.process.bus, &context.repository);
     let has_no_settings = !repository.listed && repository.config_text().is_ok_and(|text| text.trim().is_empty());
-    let stored = if has_no_settings { bus.limits(&repository.name).await? } else { None };
+    let stored = if has_no_settings { bus.configured_limits(&repository.name).await? } else { None };
     let completed =
         |stored: Limits| Limits { colony_day_usd: stored.colony_day_usd.or(limits.colony_day_usd), ..stored };
-    bus.set_limits(&repository.name, &stored.map_or(*limits, completed)).await
+    atta_client::limits::publish(bus, &repository.name, &stored.map_or(*limits, completed)).await
 }
 
 /// Reads the file and acts on what has changed. It makes no call to the broker while a valid file stays the same.
@@ -77,9 +77,9 @@ pub(super) async fn apply(context: &RepoContext) -> Result<()> {
     *applied = AppliedConfig::Mistake { problem: problem.clone(), since };
     if since.elapsed() > GRACE {
         let last_valid = || context.repository.last_valid_config().unwrap_or_default().limits();
-        let limits = bus.limits(repo).await?.unwrap_or_else(last_valid);
+        let limits = bus.configured_limits(repo).await?.unwrap_or_else(last_valid);
         let text = read_config(&context.repository.config_file).unwrap_or_default();
-        bus.set_limits(repo, &with_lowered_budgets(limits, &text)).await?;
+        atta_client::limits::publish(bus, repo, &with_lowered_budgets(limits, &text)).await?;
         raise_stop(context, &problem).await?;
     }
     Ok(())

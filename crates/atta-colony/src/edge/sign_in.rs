@@ -24,6 +24,7 @@ pub(crate) async fn answer(process: Arc<Process>) -> Result<()> {
             || format!("http://{}", process.listens.get().map_or("", String::as_str).replace("0.0.0.0", "127.0.0.1"));
         let url = process.settings.config.console.url.as_ref().map_or_else(listening, |url| url.0.clone());
         process.touch();
-        call.answer(&SignedIn { url, token: signer.sign(&wanted) }).await?;
+        let granted = atta_client::links::grant(&process.bus, wanted).await?;
+        call.answer(&SignedIn { url, token: signer.sign(&granted) }).await?;
     }
 }

@@ -95,7 +95,7 @@ impl Judge {
             trouble.map_or_else(|| judge(canary, &comparison, &rules), |cause| (Action::Rollback, cause));
         if action != Action::Wait {
             let ended = comparison.measures[0].canary.runs;
-            atta_client::canary::decide(bus, repo, canary, action, &reason, ended, DECIDED_BY).await?;
+            atta_client::canary::decide(&worker.client(repo, DECIDED_BY), canary, action, &reason, ended).await?;
         }
         Ok(action)
     }

@@ -98,6 +98,7 @@ impl Process {
             pool: self.settings.pool.clone(),
             track: self.settings.track.clone(),
             requester: requester.to_owned(),
+            via: atta_wire::Via::Atta,
         }
     }
 

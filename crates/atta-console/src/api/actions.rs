@@ -1,21 +1,20 @@
-//! The actions of an operator. Each is recorded under that person's name.
+//! An operator's actions on runs, proposals and the field. Each is recorded under that person's name.
 
 use atta_bus::Sender;
-use atta_client::canary::{self, CanaryView};
+use atta_client::audit::Kind;
 use atta_client::observe::strengths;
-use atta_client::status::Status;
-use atta_client::{proposals, stops};
+use atta_client::proposals;
 use atta_field::{Hotspot, Situation, triage};
 use atta_flow::run::Run;
 use atta_flow::view::RunView;
 use atta_wire::command::Action;
-use atta_wire::{Command, Comment, Problem, Revision};
+use atta_wire::{Command, Comment, Problem, Revision, Via};
 use jiff::Timestamp;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::pages::parts::words;
-use crate::reads::{self, Location, LocationKey, NoInput};
+use crate::reads::{self, Location, LocationKey};
 use crate::request::{Caller, Reply};
 
 #[derive(Deserialize, JsonSchema)]
@@ -58,8 +57,25 @@ async fn command(caller: &Caller, halt: Option<u32>, action: Action) -> Reply<Ru
         caller.client().refresh_limits().await?;
     }
     let (by, halt) = (caller.person.name.clone(), halt.unwrap_or(run.status.halts));
-    let command = Command { id, by, halt, action: Some(action), ..Command::default() };
-    caller.bus().command(Sender::Edge, &caller.key()?, command).await?;
+    let command = Command {
+        id,
+        by,
+        halt,
+        via: caller.person.via.into(),
+        must_help: true,
+        action: Some(action),
+        ..Command::default()
+    };
+    let taken = caller.bus().command(Sender::Edge, &caller.key()?, command).await;
+    taken.map_err(|mut error| {
+        // The engine's hints name commands for the terminal.
+        error
+            .downcast_mut::<Problem>()
+            .filter(|_| caller.person.via == Via::Console)
+            .into_iter()
+            .for_each(|problem| problem.hint.clear());
+        error
+    })?;
     Ok(RunView::of(&caller.run().await?))
 }
 
@@ -105,15 +121,22 @@ pub(super) struct Resume {
     /// Names the step to continue from.
     from: String,
     add_usd: f64,
+    /// Lets the run use this many agent sessions more than `run_steps`.
+    add_steps: u32,
+    reason: String,
     /// Take the current flows, prompts and settings.
     reload: bool,
     /// Give the run's `halts` as you saw it, so that this cannot continue a later stop.
     halt: Option<u32>,
 }
 
-pub(super) async fn resume(caller: Caller, Resume { from, add_usd, reload, halt }: Resume) -> Reply<RunView> {
+pub(super) async fn resume(
+    caller: Caller,
+    Resume { from, add_usd, add_steps, reason, reload, halt }: Resume,
+) -> Reply<RunView> {
     let (client, run) = (caller.client(), caller.run().await?);
-    let action = client.resume_action(&run, from, add_usd, reload).await?;
+    let wanted = atta_wire::Resume { from, add_usd, add_steps, reason, ..Default::default() };
+    let action = client.resume_action(&run, wanted, reload).await?;
     client.clear_agent_pauses(&run).await?;
     command(&caller, halt, action).await
 }
@@ -168,9 +191,14 @@ pub(super) struct NotNow {
     scope: String,
     location: String,
     reason: String,
+    /// Give the location's `findings_id` as you saw it, so that this cannot set a newer finding aside.
+    findings_id: Option<String>,
 }
 
-pub(super) async fn not_now(caller: Caller, NotNow { scope, location, reason }: NotNow) -> Reply<Location> {
+pub(super) async fn not_now(
+    caller: Caller,
+    NotNow { scope, location, reason, findings_id }: NotNow,
+) -> Reply<Location> {
     if reason.trim().is_empty() {
         return Err(Problem::new(say!("console.needs_reason"), say!("console.needs_reason_hint")).into());
     }
@@ -179,18 +207,42 @@ pub(super) async fn not_now(caller: Caller, NotNow { scope, location, reason }: 
     let (place, refusal) = (LocationKey { scope, location }, strengths(&config).get("accepted").unwrap_or_default());
     let ((hotspot, situation), said) = (situation(&caller, &place).await?, (&*caller.person.name, reason.trim()));
     let refusals = triage::not_now(&hotspot, &situation, said, refusal, &config.field.settings(), Timestamp::now());
-    if refusals.is_empty() && !situation.suppressed {
-        return Err(Problem::new(say!("console.nothing_to_set_aside"), "").into());
-    }
-    caller.bus().deposit(caller.repo(), &refusals).await?;
+    let set_aside = async {
+        if refusals.is_empty() && !situation.suppressed {
+            return Err(Problem::new(say!("console.nothing_to_set_aside"), "").into());
+        } else if findings_id.is_some_and(|seen| seen != reads::findings_id(&situation)) {
+            return Err(Problem::new(say!("page.findings_here_have_changed"), say!("console.changed_hint")).into());
+        }
+        caller.bus().deposit(caller.repo(), &refusals).await?;
+        Ok(())
+    };
+    caller.once(caller.client().act(Kind::SetAside, &hotspot.location, &reason), set_aside).await?;
     reads::location(&caller, &place).await
 }
 
-pub(super) async fn undo_not_now(caller: Caller, place: LocationKey) -> Reply<Location> {
+#[derive(Deserialize, JsonSchema)]
+pub(super) struct Undo {
+    scope: String,
+    location: String,
+    #[serde(default)]
+    reason: String,
+    /// Give the location's `set_aside_until` as you saw it, so that this cannot take back a later "not now".
+    until: Option<String>,
+}
+
+pub(super) async fn undo_not_now(caller: Caller, Undo { scope, location, reason, until }: Undo) -> Reply<Location> {
+    let place = LocationKey { scope, location };
     let (hotspot, situation) = situation(&caller, &place).await?;
-    let undoing = triage::undo_not_now(&hotspot, &situation, &caller.person.name, Timestamp::now());
-    let undoing = undoing.ok_or_else(|| Problem::new(say!("console.nothing_set_aside"), ""))?;
-    caller.bus().deposit(caller.repo(), &[undoing]).await?;
+    let undo = async {
+        let undoing = triage::undo_not_now(&hotspot, &situation, &caller.person.name, Timestamp::now());
+        let undoing = undoing.ok_or_else(|| Problem::new(say!("console.nothing_set_aside"), ""))?;
+        if until.is_some() && until != triage::set_aside_until(&situation).map(|until| format!("{until:.0}")) {
+            return Err(Problem::new(say!("page.someone_has_set_this"), say!("console.changed_hint")).into());
+        }
+        caller.bus().deposit(caller.repo(), &[undoing]).await?;
+        Ok(())
+    };
+    caller.once(caller.client().act(Kind::TookBackNotNow, &hotspot.location, &reason), undo).await?;
     reads::location(&caller, &place).await
 }
 
@@ -226,56 +278,4 @@ pub(super) async fn decide(caller: Caller, accepted: bool, reason: String) -> Re
         .await?
         .map(|key| key.run.into()),
     })
-}
-
-pub(super) async fn pause(caller: Caller, Reason { reason }: Reason) -> Reply<Status> {
-    stops::pause(caller.bus(), &caller.person.name, &reason).await?;
-    reads::status(&caller).await
-}
-
-pub(super) async fn unpause(caller: Caller, _: NoInput) -> Reply<Status> {
-    stops::unpause(caller.bus(), caller.repo(), &caller.person.name).await?;
-    reads::status(&caller).await
-}
-
-/// Names one of the `stops` of the status, as you saw it.
-#[derive(Deserialize, JsonSchema)]
-#[serde(deny_unknown_fields)]
-pub(super) struct SeenStop {
-    reason: String,
-    #[serde(default)]
-    subject: String,
-    message: String,
-}
-
-pub(super) async fn clear_stop(caller: Caller, seen: SeenStop) -> Reply<Status> {
-    let all = stops::stops_of(caller.bus(), caller.repo(), &*caller.app.host.index().await?).await?;
-    // A stop that is gone already needs nothing more.
-    if let Some(stop) = all.iter().find(|stop| stop.reason == seen.reason && stop.subject == seen.subject) {
-        // A browser sends the line ends of a form's field in its own way.
-        if !stop.message.split_whitespace().eq(seen.message.split_whitespace()) {
-            return Err(Problem::new(say!("console.stop_changed"), say!("console.changed_hint")).into());
-        } else if !atta_warden::stops::Reason::of(stop).clears_on_unpause() {
-            return Err(Problem::new(say!("console.stop_stays"), "").into());
-        }
-        stops::clear(caller.bus(), caller.repo(), stop, &caller.person.name).await?;
-    }
-    reads::status(&caller).await
-}
-
-#[derive(Default, Deserialize, JsonSchema)]
-#[serde(default)]
-pub(super) struct CanaryDecision {
-    /// Give the canary's `id` as you saw it, so that this cannot decide about a later one.
-    id: Option<String>,
-    reason: String,
-}
-
-pub(super) async fn end_canary(
-    caller: Caller,
-    action: atta_warden::canary::Action,
-    CanaryDecision { id, reason }: CanaryDecision,
-) -> Reply<CanaryView> {
-    canary::decide_by_hand(caller.bus(), caller.repo(), action, id.as_deref(), &reason, &caller.person.name).await?;
-    reads::canary(&caller).await
 }

@@ -1,11 +1,13 @@
 //! Serves `/api/v1/`. The pages send their actions here too.
 
 mod actions;
+mod colony_actions;
 mod described;
 mod repos;
 
 use std::sync::Arc;
 
+use atta_client::audit::Entry;
 use atta_client::inbox::{self, Inbox};
 use atta_client::proposals;
 use atta_field::Hotspot;
@@ -19,6 +21,7 @@ use self::described::Api;
 pub(crate) use self::described::PENDING;
 use crate::app::App;
 use crate::reads::{self, LocationKey, NoInput, Paging, RunFilter};
+use crate::records::{self, ACTS_PAGE, ActFilter};
 use crate::request::{Caller, Reply};
 
 const MAX_HOTSPOTS: usize = 2000;
@@ -57,9 +60,12 @@ pub(crate) fn routes() -> Router<Arc<App>> {
         .get("/status", "Workers, queues, stops and spending", |caller, NoInput {}| async move {
             reads::status(&caller).await
         })
-        .post("/pause", "Stop all new steps and outside writes", actions::pause)
-        .post("/unpause", "End a pause, and clear the stops that wait for a person", actions::unpause)
-        .post("/stops/clear", "Clear one stop, and leave the others", actions::clear_stop)
+        .post("/pause", "Stop all new steps and outside writes", colony_actions::pause)
+        .post("/unpause", "End a pause, and clear the stops that wait for a person", colony_actions::unpause)
+        .post("/stops/clear", "Clear one stop, and leave the others", colony_actions::clear_stop)
+        .post("/limits/day", "Raise day_usd until midnight (UTC)", colony_actions::raise_day_usd)
+        .get("/audit", "Who decided what", audit)
+        .get("/cost", "Spending over many runs", records::cost)
         .get("/stats", "The results of pull requests", |caller, NoInput {}| async move { reads::stats(&caller).await })
         .get(
             "/canary",
@@ -67,16 +73,34 @@ pub(crate) fn routes() -> Router<Arc<App>> {
             |caller, NoInput {}| async move { reads::canary(&caller).await },
         )
         .post("/canary/promote", "Make the canary stable", |caller, decision| {
-            actions::end_canary(caller, Action::Promote, decision)
+            colony_actions::end_canary(caller, Action::Promote, decision)
         })
         .post("/canary/rollback", "End the canary", |caller, decision| {
-            actions::end_canary(caller, Action::Rollback, decision)
+            colony_actions::end_canary(caller, Action::Rollback, decision)
         })
         .finish()
 }
 
 async fn read_inbox(caller: Caller, Paging { offset }: Paging) -> Reply<Inbox> {
-    Ok(inbox::by_kind(caller.bus(), caller.repo(), &*caller.app.host.index().await?, offset).await?)
+    let mut inbox = inbox::by_kind(caller.bus(), caller.repo(), &*caller.app.host.index().await?, offset).await?;
+    inbox.stops.iter_mut().for_each(|stop| caller.veil(stop));
+    Ok(inbox)
+}
+
+#[derive(Serialize, JsonSchema)]
+struct Audit {
+    /// Holds at most fifty entries, newest first.
+    entries: Vec<Entry>,
+    /// Counts all entries that match.
+    total: usize,
+}
+
+async fn audit(caller: Caller, filter: ActFilter) -> Reply<Audit> {
+    let acts = records::acts(&caller, &filter).await?;
+    Ok(Audit {
+        total: acts.len(),
+        entries: acts.into_iter().skip(filter.offset).take(ACTS_PAGE).map(Entry::from).collect(),
+    })
 }
 
 #[derive(Serialize, JsonSchema)]
@@ -85,7 +109,7 @@ struct Change {
 }
 
 async fn diff(caller: Caller, _: NoInput) -> Reply<Change> {
-    Ok(Change { diff: reads::diff(&caller, &caller.run().await?).await? })
+    Ok(Change { diff: reads::diff(&caller, &caller.run().await?).await?.to_string() })
 }
 
 #[derive(Deserialize, JsonSchema)]

@@ -126,22 +126,23 @@ fn worker(caller: &Caller, worker: &WorkerView) -> Markup {
 pub(super) async fn page(caller: Arc<Caller>, _: NoInput) -> Reply<Page> {
     let (status, stats, canary_view) =
         (reads::status(&caller).await?, reads::stats(&caller).await?, reads::canary(&caller).await?);
+    let limits = caller.bus().limits(caller.repo()).await?.unwrap_or_default();
     let paused = status.stops.iter().any(|stop| stop.reason() == Reason::Paused);
     let body = html! {
-        div.heading { h1 { (say!("page.colony")) } @if !paused { (form(&caller, "/pause", &html! { (reason("reason")) button data-confirm=(say!("page_colony.stop_all_new_steps")) { (say!("page_colony.pause")) } })) } }
+        div.heading { h1 { (say!("page.colony")) } @if !paused && caller.operates_colony() { (form(&caller, "/pause", &html! { (reason("reason")) button data-confirm=(say!("page_colony.stop_all_new_steps")) { (say!("page_colony.pause")) } })) } }
         (overview(&status, &stats))
-        @for stop in &status.stops { (stop_card::card(&caller, stop)) }
+        @for stop in &status.stops { (stop_card::card(&caller, stop, &limits)) }
         @if let Some(trouble) = &status.loop_trouble { p.card.attention { (say!("page_colony.ticket_loop_has_problem")) " " (user_text(trouble)) } }
         div.halves {
             (canary(&caller, &canary_view))
             div {
                 (pulls(&stats))
-                section.card {
+                @if caller.reads_all() { section.card {
                     h2 { (say!("page_colony.queues")) }
                     table { tbody { @for queue in &status.queues {
                         tr { th scope="row" { (queue.name) " " @if !queue.served { (badge("failed", &say!("page_colony.no_worker_serves_it"))) } } td.figure { (say!("page_colony.count_waiting", count = queue.depth)) } }
                     } } }
-                }
+                } }
                 @if !status.observers.is_empty() {
                     section.card { h2 { (say!("page_colony.observers")) } table { tbody { @for one in &status.observers {
                         tr { th scope="row" { (one.name) " " @if one.error.is_some() { (badge("failed", "failing")) } } td.figure { (ago(&one.passed_at)) } }
@@ -149,7 +150,7 @@ pub(super) async fn page(caller: Arc<Caller>, _: NoInput) -> Reply<Page> {
                 }
             }
         }
-        h2 { (say!("page_colony.workers")) }
+        @if caller.reads_all() { h2 { (say!("page_colony.workers")) } } @else { p.quiet { (say!("page_colony.workers_and_queues_serve")) } }
         @for one in &status.workers { (worker(&caller, one)) }
     };
     Ok(Page { title: say!("page.colony"), body })

@@ -84,15 +84,18 @@ fn resume(caller: &Caller, run: &RunView) -> Markup {
         (halt(run))
         button.primary[run.state() != State::Cancelled] { (say!("page_run.resume")) }
         @if needs_money { label { (say!("page_run.more_dollars")) " " input type="number" name="add_usd" value="10" min="0.01" step="any" required data-number; } }
-        @if run.state() == State::Failed {
+        @if run.halt_reason() == Some(HaltReason::RunSteps) { label { (say!("page_run.more_agent_sessions")) " " input type="number" name="add_steps" value="20" min="1" required data-number; } }
+        @if run.state() == State::Failed || run.is_at_end {
             select name="from" aria-label=(say!("page_run.from_which_step")) {
-                option value="" { (say!("page_run.where_it_ended")) }
+                @if !run.is_at_end { option value="" { (say!("page_run.where_it_ended")) } }
                 @for path in run.steps.iter().map(|step| &step.path).collect::<BTreeSet<_>>() { option value=(path) { (say!("page_run.from_path", path)) } }
             }
-        } @else if let Some(limit) = reason_among(&[HaltReason::RunSteps, HaltReason::StepUsd]) {
+        } @else if let Some(limit) = reason_among(&[HaltReason::StepUsd]) {
             span.quiet { (say!("page_run.raise_limit_under_limits", limit)) }
         }
         label { input type="checkbox" name="reload"; " " (say!("page_run.with_current_settings")) }
+        (reason("reason"))
+        @if run.state() != State::Cancelled { (cancel_button(caller, run)) }
     };
     form(caller, &format!("/runs/{}/resume", run.id), &fields)
 }
@@ -114,12 +117,16 @@ pub(super) fn continue_forms(caller: &Caller, run: &RunView) -> Markup {
     }
 }
 
-pub(super) fn cancel(caller: &Caller, run: &RunView) -> Markup {
+fn cancel_button(caller: &Caller, run: &RunView) -> Markup {
     let confirm = say!("page_run.cancel_run_id_its", id = run.id);
-    let fields =
-        html! { (halt(run)) (reason("reason")) button data-confirm=(confirm) { (say!("page_run.cancel_run")) } };
+    other_button(caller, &format!("/runs/{}/cancel", run.id), &say!("page_run.cancel_run"), Some(&confirm))
+}
+
+/// A run that can be resumed has this button in that form, so that one reason serves both.
+pub(super) fn cancel(caller: &Caller, run: &RunView) -> Markup {
+    let fields = html! { (halt(run)) (reason("reason")) (cancel_button(caller, run)) };
     let is_under_way = run.state() == State::Running || run.halt_reason().is_some_and(|reason| reason.is_shared_stop());
-    let may_cancel = if is_trial(run) { is_under_way } else { ![State::Done, State::Cancelled].contains(&run.state()) };
+    let may_cancel = is_under_way || (run.state() == State::Waiting && !is_trial(run));
     html! { @if may_cancel { (form(caller, &format!("/runs/{}/cancel", run.id), &fields)) } }
 }
 

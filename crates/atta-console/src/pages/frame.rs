@@ -54,6 +54,8 @@ pub(super) async fn frame(caller: &Caller, section: &str, page: Page) -> Reply<M
         ("/runs", say!("page.runs")),
         ("/field", say!("page.field")),
         ("/colony", say!("page.colony")),
+        ("/cost", say!("page.cost")),
+        ("/audit", say!("page.audit")),
     ];
     let body = html! {
         a.skip href="#main" { (say!("page.skip_to_content")) }
@@ -67,17 +69,17 @@ pub(super) async fn frame(caller: &Caller, section: &str, page: Page) -> Reply<M
                 }
             }
             div.who {
-                @if host.repositories().len() > 1 {
+                @if caller.repositories().nth(1).is_some() {
                     form action=(section) data-at-once {
                         select name="repo" aria-label=(say!("page.repository")) {
-                            @for one in host.repositories() { option selected[one.name == *caller.repo()] { (one.name) } }
+                            @for one in caller.repositories() { option selected[one.name == *caller.repo()] { (one.name) } }
                         }
                     }
                 } @else { strong { (caller.repo()) } }
                 span.person { (caller.person.name) @if !caller.person.operates { " " (say!("page.read_only")) } }
                 (other_languages())
                 // A proxy that has signed the person in would do so again at once.
-                @if host.config().console.proxy.is_none() { form method="post" action="/sign-out" { button.link { (say!("page.sign_out")) } } }
+                @if caller.person.token.is_some() { form method="post" action="/sign-out" { button.link { (say!("page.sign_out")) } } }
             }
         }
         p #offline.banner hidden role="status" data-keep { (say!("page.atta_does_not_answer")) " " span {} }
@@ -92,11 +94,17 @@ pub(super) async fn frame(caller: &Caller, section: &str, page: Page) -> Reply<M
 
 impl Refusal {
     pub fn page(self) -> Response {
+        self.page_with(None)
+    }
+
+    /// `sign_in` is the address at which a sign-in at the provider begins.
+    pub fn page_with(self, sign_in: Option<&str>) -> Response {
         let body = html! {
             main.alone {
                 img src="/assets/icon.svg" alt="" width="40" height="40";
                 @for problem in &self.problems { h1 { (parts::sentence(&problem.headline())) } (markdown::render(&parts::sentence(&problem.hint))) }
-                @if ![StatusCode::UNAUTHORIZED, StatusCode::OK].contains(&self.status) { a href="/" { (say!("page.to_inbox")) } }
+                @if let Some(url) = sign_in { p { a.button.primary href=(url) { (say!("page.sign_in")) } } }
+                @else if ![StatusCode::UNAUTHORIZED, StatusCode::OK].contains(&self.status) { a href="/" { (say!("page.to_inbox")) } }
                 p.quiet { (other_languages()) }
             }
         };

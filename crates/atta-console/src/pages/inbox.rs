@@ -6,7 +6,7 @@ use atta_client::inbox::{self, InboxItem, InboxPage};
 use atta_client::proposals::ProposalView;
 use atta_flow::model::HaltReason;
 use atta_flow::view::RunView;
-use atta_wire::State;
+use atta_wire::{Limits, State};
 use maud::{Markup, html};
 
 use super::controls::{cancel, continue_forms, form, other_button, reason};
@@ -22,8 +22,16 @@ pub(super) async fn page(caller: Arc<Caller>, paging: Paging) -> Reply<Page> {
     // Only the counts of other repositories need the stored stops.
     let stored_stops =
         async { if caller.app.host.repositories().len() > 1 { bus.stops().await } else { Ok(Default::default()) } };
-    let (InboxPage { items, offset, total }, stops) =
-        tokio::try_join!(inbox::page(bus, caller.repo(), &index, paging.offset), stored_stops)?;
+    let (InboxPage { mut items, offset, total }, stops, limits) = tokio::try_join!(
+        inbox::page(bus, caller.repo(), &index, paging.offset),
+        stored_stops,
+        bus.limits(caller.repo())
+    )?;
+    for item in &mut items {
+        if let InboxItem::Stop(stop) = item {
+            caller.veil(stop);
+        }
+    }
     let elsewhere = reads::other_inboxes(&caller, &index, &stops);
     let body = html! {
         div.narrow {
@@ -33,18 +41,18 @@ pub(super) async fn page(caller: Arc<Caller>, paging: Paging) -> Reply<Page> {
             } @else if items.is_empty() {
                 (empty(&say!("page_colony.nothing_waits_for_you"), &say!("page_colony.questions_approvals_proposals_failures")))
             }
-            @for item in &items { (card(&caller, item)) }
+            @for item in &items { (card(&caller, item, &limits.unwrap_or_default())) }
             (pager(offset, inbox::PAGE_SIZE, total, |offset| caller.url("/", &[("offset", offset)])))
         }
     };
     Ok(Page { title: say!("page.inbox"), body })
 }
 
-fn card(caller: &Caller, item: &InboxItem) -> Markup {
+fn card(caller: &Caller, item: &InboxItem, limits: &Limits) -> Markup {
     match item {
         InboxItem::Run(item) => run(caller, item),
         InboxItem::Proposal(item) => proposal(caller, item),
-        InboxItem::Stop(item) => stop_card::card(caller, item),
+        InboxItem::Stop(item) => stop_card::card(caller, item, limits),
     }
 }
 

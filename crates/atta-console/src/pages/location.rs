@@ -8,7 +8,7 @@ use atta_field::{Deposit, Hotspot, meta};
 use jiff::Timestamp;
 use maud::{Markup, html};
 
-use super::controls::form;
+use super::controls::{form, reason};
 use super::curve;
 use super::frame::Page;
 use super::heat_map::Heat;
@@ -97,12 +97,12 @@ fn why_not_judged(config: &Config, hotspot: &Hotspot, is_set_aside: bool) -> Str
     }
 }
 
-fn set_aside(caller: &Caller, hotspot: &Hotspot, until: Option<&str>) -> Markup {
+fn set_aside(caller: &Caller, hotspot: &Hotspot, until: Option<&str>, findings_id: &str) -> Markup {
     let key = html! {
         input type="hidden" name="scope" value=(hotspot.scope); input type="hidden" name="location" value=(hotspot.location);
     };
     let not_now = html! {
-        (key)
+        (key) input type="hidden" name="findings_id" value=(findings_id);
         textarea name="reason" rows="2" required aria-label=(say!("page_field.why_not_now")) placeholder=(say!("page_field.why_not_now")) {}
         button data-confirm=(say!("page_field.set_current_findings_of", location = atta_text::headline(&hotspot.location, 160))) { (say!("page_field.not_now")) }
     };
@@ -110,7 +110,7 @@ fn set_aside(caller: &Caller, hotspot: &Hotspot, until: Option<&str>) -> Markup 
         h2 { (say!("page_field.set_it_aside")) }
         @if let Some(until) = until {
             p { (say!("page_field.it_is_set_aside", until = until.split('T').next())) }
-            (form(caller, "/field/not-now/undo", &html! { (key) button { (say!("page_field.undo")) } }))
+            (form(caller, "/field/not-now/undo", &html! { (key) input type="hidden" name="until" value=(until); (reason("reason")) button { (say!("page_field.undo")) } }))
         }
         p.quiet { (say!("page_field.its_current_findings_are")) }
         (form(caller, "/field/not-now", &not_now))
@@ -118,7 +118,8 @@ fn set_aside(caller: &Caller, hotspot: &Hotspot, until: Option<&str>) -> Markup 
 }
 
 pub(super) async fn page(caller: Arc<Caller>, place: LocationKey) -> Reply<Page> {
-    let Location { hotspot, deposits, set_aside_until, triage_runs } = reads::location(&caller, &place).await?;
+    let Location { hotspot, deposits, set_aside_until, findings_id, triage_runs } =
+        reads::location(&caller, &place).await?;
     let curve = caller.bus().curve(caller.repo(), &hotspot.scope, &hotspot.location).await?;
     let config = caller.repository.last_valid_config().unwrap_or_default();
     let threshold = config.field.settings().threshold;
@@ -137,7 +138,7 @@ pub(super) async fn page(caller: Arc<Caller>, place: LocationKey) -> Reply<Page>
                 dl.figures { @for (name, value) in figures { div { dt { (name) } dd { (format!("{value:.1}")) } } } }
                 (curve::draw(&curve, threshold))
             }
-            @if caller.person.operates { aside { (set_aside(&caller, &hotspot, set_aside_until.as_deref())) } }
+            @if caller.person.operates { aside { (set_aside(&caller, &hotspot, set_aside_until.as_deref(), &findings_id)) } }
         }
         h2 { (say!("page_field.issues_and_pull_requests")) }
         @if triage_runs.is_empty() { p.quiet { (why_not_judged(&config, &hotspot, set_aside_until.is_some())) } }

@@ -1,7 +1,9 @@
 //! The pages. maud escapes all text, and only `markdown` turns text into markup.
 
+mod audit;
 mod colony;
 mod controls;
+mod cost;
 mod curve;
 mod diff;
 mod evaluations;
@@ -33,6 +35,7 @@ use serde::de::DeserializeOwned;
 
 use self::frame::{Page, frame};
 use crate::app::App;
+use crate::records;
 use crate::request::{Caller, Refusal, Reply};
 
 pub(crate) fn routes() -> Router<Arc<App>> {
@@ -46,6 +49,10 @@ pub(crate) fn routes() -> Router<Arc<App>> {
         .route("/field", page("/field", field::page))
         .route("/field/location", page("/field", location::page))
         .route("/colony", page("/colony", colony::page))
+        .route("/cost", page("/cost", cost::page))
+        .route("/cost.csv", get(records::cost_csv))
+        .route("/audit", page("/audit", audit::page))
+        .route("/audit.csv", get(records::audit_csv))
 }
 
 fn page<Q, F>(section: &'static str, render: fn(Arc<Caller>, Q) -> F) -> MethodRouter<Arc<App>>

@@ -83,6 +83,15 @@ pub(super) fn empty(heading: &str, how: &str) -> Markup {
     html! { section.empty { h2 { (heading) } (super::markdown::render(how)) } }
 }
 
+/// Renders the choice of a period. Zero days stand for all time.
+pub(super) fn period(chosen: u16) -> Markup {
+    html! { select name="days" aria-label=(say!("page.period")) {
+        @for days in std::collections::BTreeSet::from([0, 1, 7, 30, 90, chosen]) {
+            option value=(days) selected[days == chosen] { (say!("page.last_days_days_today", days)) }
+        }
+    } }
+}
+
 /// `link` returns the address of the page that begins at an offset.
 pub(super) fn pager(offset: usize, size: usize, total: usize, link: impl Fn(&str) -> String) -> Markup {
     html! {

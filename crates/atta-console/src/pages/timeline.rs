@@ -45,7 +45,10 @@ fn step(step: &StepView, since: i64, running: bool) -> Markup {
 fn act(deed: &Deed, act: &ActView) -> Markup {
     let what = match deed {
         Deed::Chose(choice) => say!("page_run.chose_choice", choice = words(choice)),
-        Deed::Resumed { added_usd } if *added_usd > 0.0 => {
+        Deed::Resumed { added_steps, .. } if *added_steps > 0 => {
+            say!("page_run.carried_it_on_with_count", count = added_steps)
+        }
+        Deed::Resumed { added_usd, .. } if *added_usd > 0.0 => {
             say!("page_run.carried_it_on_with", usd = atta_text::dollars(*added_usd))
         }
         _ => words(&act.what),
@@ -67,9 +70,8 @@ pub(super) fn timeline(flow: &Flow, run: &Run, view: &RunView) -> Markup {
             entries.push((round.at.0, step(one, round.at.0, view.state() == State::Running && round.at.0 == last)));
         }
     }
-    entries.extend(
-        run.history.human_actions.iter().zip(&view.acts).map(|(action, one)| (action.at.0 - 1, act(&action.what, one))),
-    );
+    let actions = run.history.human_actions.iter().chain(&run.history.other_actions);
+    entries.extend(actions.map(|action| (action.at.0 - 1, act(&action.what, &ActView::of(action)))));
     entries.sort_by_key(|(at, _)| *at);
     html! {
         @if let Some(report) = view.report.as_ref().filter(|_| view.state() != State::Waiting) { details.card open { summary { (say!("page.report")) } (markdown::render(&report.markdown)) } }

@@ -1,7 +1,7 @@
 //! The budgets that are checked before each agent session. The agent gets the smallest amount left as its own limit.
 
 use atta_text::{dollars, english};
-use atta_wire::{RunMoney, Spend, State};
+use atta_wire::{Resume, RunMoney, Spend, State};
 
 use crate::definition::{AgentChoice, Context};
 use crate::model::{Halt, HaltReason};
@@ -63,13 +63,19 @@ pub(super) fn run_money(run: &Run, context: &Context) -> RunMoney {
 
 fn session_budgets(run: &Run, context: &Context) -> [Budget<u32>; 3] {
     let (limits, sessions) = (&context.limits, run.sessions().count() as u32);
+    let with_added = |limit: u32| limit.saturating_add(run.dialogue.added_steps);
     let of_ticket = run.header.earlier.sessions.saturating_add(sessions);
     let unpriced = context.others_unpriced + run.unpriced_on(context.now.day());
     [
-        Budget::new(HaltReason::RunSteps, sessions, limits.run_steps, |_, limit| english!("halt.run_sessions", limit)),
-        Budget::new(HaltReason::RunSteps, of_ticket, limits.run_steps.saturating_mul(RUNS_OF_A_TICKET), |_, limit| {
-            english!("halt.ticket_sessions", limit)
+        Budget::new(HaltReason::RunSteps, sessions, with_added(limits.run_steps), |_, limit| {
+            english!("halt.run_sessions", limit)
         }),
+        Budget::new(
+            HaltReason::RunSteps,
+            of_ticket,
+            with_added(limits.run_steps.saturating_mul(RUNS_OF_A_TICKET)),
+            |_, limit| english!("halt.ticket_sessions", limit),
+        ),
         Budget::new(HaltReason::DaySteps, unpriced, limits.day_steps, |_, limit| english!("halt.day_sessions", limit)),
     ]
 }
@@ -94,6 +100,19 @@ pub(super) fn limit_reached(run: &Run, context: &Context, agent: &AgentChoice) -
         Some(Budget { reason, used, limit, message }) => Some(Halt::new(State::Stopped, reason, message(used, limit))),
         None => out_of_money(run, context).filter(|_| agent.metered),
     }
+}
+
+/// Describes the limit that has stopped the run, if it would still be reached after this resume.
+pub(super) fn still_reached(run: &Run, context: &Context, resume: &Resume) -> Option<String> {
+    let reason = &run.status.halt().filter(|halt| halt.state == State::Stopped)?.reason;
+    let (usd, steps) = if reason.is_shared_stop() { (0.0, 0) } else { (resume.add_usd, resume.add_steps) };
+    let money = dollar_budgets(run, context)
+        .find(|budget| budget.reason == *reason && budget.limit + usd - budget.used < NEGLIGIBLE_USD);
+    let sessions = session_budgets(run, context)
+        .into_iter()
+        .find(|budget| budget.reason == *reason && budget.used >= budget.limit.saturating_add(steps));
+    let money = money.map(|budget| (budget.message)(budget.used, budget.limit));
+    money.or(sessions.map(|budget| (budget.message)(budget.used, budget.limit)))
 }
 
 fn out_of_money(run: &Run, context: &Context) -> Option<Halt> {

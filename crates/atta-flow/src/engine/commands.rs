@@ -29,6 +29,13 @@ impl Decision<'_> {
     }
 
     pub(super) fn run_command(&mut self, command: &Command) -> Result<(), Problem> {
+        self.command = Some(command.clone());
+        let outcome = self.carry_out(command);
+        self.command = None;
+        outcome
+    }
+
+    fn carry_out(&mut self, command: &Command) -> Result<(), Problem> {
         match &command.action {
             Some(Action::Start(_)) => {
                 Err(Problem::new(english!("refusal.id_taken"), english!("refusal.id_taken_hint")))
@@ -132,6 +139,12 @@ impl Decision<'_> {
         }
         self.check_resume(resume)?;
         let steered = !resume.from.is_empty();
+        if command.must_help
+            && !steered
+            && let Some(limit) = super::budget::still_reached(self.run, self.context, resume)
+        {
+            return Err(Problem::new(english!("refusal.would_stop_again", limit), ""));
+        }
         let reloaded = !resume.release.is_empty() && self.run.placement.release != resume.release;
         let from = match steered {
             true => Some(StepPath::from(&resume.from)),
@@ -148,6 +161,8 @@ impl Decision<'_> {
         self.emit(Event::Continued(Continued {
             by: command.by.clone(),
             added_usd: resume.add_usd,
+            added_steps: resume.add_steps,
+            reason: resume.reason.trim().to_owned(),
             release: if reloaded { resume.release.clone() } else { String::new() },
             steered,
             ..Continued::default()

@@ -1,8 +1,9 @@
 //! A decision in the making. Each event changes the run at once, so later rules see its result.
 
 use atta_text::english;
+use atta_wire::command::Action;
 use atta_wire::event::Kind as Event;
-use atta_wire::{Moved, Noted, Record, State};
+use atta_wire::{Cancellation, Command, Moved, Noted, Record, State};
 
 use crate::definition::{Context, Flow, Step};
 use crate::features;
@@ -13,11 +14,13 @@ pub(super) struct Decision<'a> {
     pub run: &'a mut Run,
     pub context: &'a Context<'a>,
     pub record: Record,
+    /// The command that is being carried out. Its events say who gave it, and how.
+    pub command: Option<Command>,
 }
 
 impl<'a> Decision<'a> {
     pub fn new(run: &'a mut Run, context: &'a Context<'a>) -> Self {
-        Self { run, context, record: Record { at: context.now.0, ..Record::default() } }
+        Self { run, context, record: Record { at: context.now.0, ..Record::default() }, command: None }
     }
 
     /// Moves the run on as far as it can go, and returns the record. An input that changed nothing has none.
@@ -42,7 +45,20 @@ impl<'a> Decision<'a> {
         step
     }
 
-    pub fn emit(&mut self, event: Event) {
+    fn sign(&self, event: &mut Event) {
+        let Some(Command { by, via, action, .. }) = &self.command else { return };
+        if let Event::Continued(continued) = event {
+            continued.via = *via;
+        } else if let Event::Decided(decided) = event {
+            decided.via = *via;
+        } else if let (Event::Halting(halt) | Event::Halted(halt), Some(Action::Cancel(cancel))) = (event, action) {
+            halt.cancellation =
+                Some(Cancellation { by: by.clone(), via: *via, reason: cancel.reason.trim().to_owned() });
+        }
+    }
+
+    pub fn emit(&mut self, mut event: Event) {
+        self.sign(&mut event);
         if self.record.events.is_empty() {
             self.run.begin_record(&self.record);
         }

@@ -56,6 +56,7 @@ impl Decision<'_> {
         let step = self.run.step().filter(|step| self.has_step(step)).cloned();
         self.emit(Event::Continued(Continued {
             by: WARDEN.to_owned(),
+            via: atta_wire::Via::Atta.into(),
             release: release.into(),
             ..Continued::default()
         }));

@@ -200,7 +200,7 @@ impl From<&atta_wire::Halt> for Halt {
 
 impl From<Halt> for atta_wire::Halt {
     fn from(Halt { state, reason, message, choices, takes_text }: Halt) -> Self {
-        Self { state: state.into(), reason: reason.to_string(), message, choices, takes_text }
+        Self { state: state.into(), reason: reason.to_string(), message, choices, takes_text, cancellation: None }
     }
 }
 

@@ -4,11 +4,11 @@ use atta_wire::event::Kind as Event;
 use atta_wire::report::Body;
 use atta_wire::{
     CheckStatus, ChecksResult, Continued, Judged, LOG_FORMAT, Left, Note, NoteKind, Part, Record, Reply, Report, State,
-    left,
+    Via, left,
 };
 
 use super::contest::Contest;
-use super::history::PartRef;
+use super::history::{Deed, PartRef, Seen};
 use super::round::PartResult;
 use super::state::Run;
 use super::status::Position;
@@ -85,8 +85,12 @@ impl Run {
             Event::Judged(judged) => self.judged(judged),
             Event::Left(left) => self.left(left),
             Event::Redirected(to) => self.status.apply_position(Position::Before(StepPath::from(&to.step))),
-            Event::Halting(halt) => self.status.apply_halting(halt.into()),
+            Event::Halting(halt) => {
+                self.note_cancellation(halt, now);
+                self.status.apply_halting(halt.into());
+            }
             Event::Halted(halt) => {
+                self.note_cancellation(halt, now);
                 self.status.apply_halted(halt.into());
                 if halt.state() == State::Done {
                     self.dialogue.end_revision();
@@ -109,7 +113,7 @@ impl Run {
                 let has_session = self.open_attempts().any(|attempt| attempt.job == Job::Role);
                 let steer = self.steers.apply_steered(steered, self.history.attempts.len(), has_session);
                 self.dialogue.apply_reply(&steer);
-                self.history.apply_steered(&steered.by, steer, now);
+                self.history.apply_steered(&steered.by, steer, self.seen(steered.via(), ""), now);
             }
             Event::Moved(moved) => self.placement.apply_moved(moved),
             Event::Retracked(retracked) => self.placement.apply_retracked(retracked),
@@ -141,7 +145,29 @@ impl Run {
             }
             Event::Drafted(draft) => self.results.apply_drafted(draft),
             Event::Proposed(proposed) => self.results.apply_proposed(proposed),
-            Event::Decided(decided) => self.results.apply_decided(decided),
+            Event::Decided(decided) => {
+                let proposal = self.results.proposals.iter().find(|proposal| proposal.id == decided.proposal);
+                let about = proposal.map(|one| format!("{}\n\n{}", one.title, one.text)).unwrap_or_default();
+                let deed = if decided.accepted { Deed::AcceptedProposal } else { Deed::RejectedProposal };
+                let seen = self.seen(decided.via(), &about);
+                self.history.apply_other_action(&decided.by, deed(decided.reason.clone()), seen, now);
+                self.results.apply_decided(decided);
+            }
+        }
+    }
+
+    fn seen(&self, via: Via, about: &str) -> Seen {
+        Seen { via, commit: self.work.head_commit().to_string(), about: about.to_owned() }
+    }
+
+    /// A run that first finishes its work has the same halt twice in its log.
+    fn note_cancellation(&mut self, halt: &atta_wire::Halt, now: Micros) {
+        let is_known =
+            self.status.pending_halt().or(self.status.halt()).is_some_and(|known| known.state == State::Cancelled);
+        let older = || legacy::cancellation(halt).filter(|_| !is_known);
+        if let Some(cancellation) = halt.cancellation.clone().or_else(older) {
+            let seen = self.seen(cancellation.via(), &self.task().title);
+            self.history.apply_other_action(&cancellation.by, Deed::Cancelled(cancellation.reason), seen, now);
         }
     }
 
@@ -287,11 +313,17 @@ impl Run {
 
     fn continued(&mut self, continued: &Continued, now: Micros) {
         let question = self.status.question();
+        let about = match (&continued.reply, &continued.revision) {
+            (Some(_), _) => self.results.draft.as_ref().map_or("", |draft| &draft.comment),
+            (None, None) => self.status.halt().map_or("", |halt| &halt.message),
+            (None, Some(_)) => "",
+        };
+        let seen = self.seen(continued.via(), about);
         self.status.apply_sleep(None);
-        self.history.apply_continued(continued, now);
+        self.history.apply_continued(continued, seen, now);
         self.placement.apply_continued(continued);
         self.items.apply_continued();
-        self.dialogue.apply_added_budget(continued.added_usd);
+        self.dialogue.apply_added_budget(continued.added_usd, continued.added_steps);
         if let Some(revision) = &continued.revision {
             self.dialogue.apply_revision(revision, self.pull.feedback.len());
             self.pull.apply_revision(revision);

@@ -12,6 +12,7 @@ pub struct Dialogue {
     pub notes: Vec<Note>,
     /// People have raised the run's budget by this much.
     pub added_usd: f64,
+    pub added_steps: u32,
     /// The open decisions that a person has been asked about.
     pub(crate) asked: Vec<String>,
     /// The assumptions of each gate, in the order in which they were made.
@@ -108,8 +109,9 @@ impl Dialogue {
         self.replies.push(reply.clone());
     }
 
-    pub(super) fn apply_added_budget(&mut self, usd: f64) {
+    pub(super) fn apply_added_budget(&mut self, usd: f64, steps: u32) {
         self.added_usd += usd;
+        self.added_steps = self.added_steps.saturating_add(steps);
     }
 
     pub(super) fn apply_revision(&mut self, revision: &Revision, first_comment: usize) {

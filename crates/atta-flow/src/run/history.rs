@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use atta_wire::{CheckResult, Continued, Entered, Failure, FailureKind, Left, Ordered, Report, Settled, Spend};
+use atta_wire::{CheckResult, Continued, Entered, Failure, FailureKind, Left, Ordered, Report, Settled, Spend, Via};
 
 use super::round::{PartResult, Round, RoundPart};
 use crate::model::{AttemptNo, Job, LaneName, Micros, StepOutcome, StepPath};
@@ -12,6 +12,8 @@ pub struct History {
     pub rounds: Vec<Round>,
     pub attempts: Vec<Attempt>,
     pub human_actions: Vec<HumanAction>,
+    /// These are the actions that do not continue the run: cancellations, and decisions on proposals.
+    pub other_actions: Vec<HumanAction>,
     /// The ids of the commands that have been taken, so that a repeat is recognised.
     commands: BTreeSet<String>,
     pub(crate) recent: SinceLastHumanAction,
@@ -88,6 +90,16 @@ pub struct HumanAction {
     pub what: Deed,
     /// The question and the person's words, if the action was a reply.
     pub reply: Option<atta_wire::Reply>,
+    pub seen: Seen,
+}
+
+/// How an action came, and what the run showed at that time.
+#[derive(Debug, Clone, Default, PartialEq)]
+pub struct Seen {
+    pub via: Via,
+    pub commit: String,
+    /// What the action was about, besides a question: the cause of a stop, a comment to post, or a proposal.
+    pub about: String,
 }
 
 #[derive(Debug, Clone, PartialEq)]
@@ -99,7 +111,27 @@ pub enum Deed {
     Steered,
     Resumed {
         added_usd: f64,
+        added_steps: u32,
+        reason: String,
     },
+    /// Holds the person's reason, as the next two do.
+    Cancelled(String),
+    AcceptedProposal(String),
+    RejectedProposal(String),
+}
+
+impl HumanAction {
+    /// Returns the person's own words.
+    pub fn text(&self) -> &str {
+        match &self.what {
+            Deed::Answered | Deed::Chose(_) | Deed::Steered => self.reply.as_ref().map_or("", |reply| &reply.text),
+            Deed::AskedForRevision(text)
+            | Deed::Resumed { reason: text, .. }
+            | Deed::Cancelled(text)
+            | Deed::AcceptedProposal(text)
+            | Deed::RejectedProposal(text) => text,
+        }
+    }
 }
 
 impl History {
@@ -219,20 +251,34 @@ impl History {
         self.recent.adoption_due = due;
     }
 
-    pub(super) fn apply_steered(&mut self, by: &str, steer: atta_wire::Reply, at: Micros) {
-        self.human_actions.push(HumanAction { at, by: by.to_owned(), what: Deed::Steered, reply: Some(steer) });
+    pub(super) fn apply_steered(&mut self, by: &str, steer: atta_wire::Reply, seen: Seen, at: Micros) {
+        self.human_actions.push(HumanAction { at, by: by.to_owned(), what: Deed::Steered, reply: Some(steer), seen });
     }
 
-    pub(super) fn apply_continued(&mut self, continued: &Continued, at: Micros) {
+    pub(super) fn apply_other_action(&mut self, by: &str, what: Deed, seen: Seen, at: Micros) {
+        self.other_actions.push(HumanAction { at, by: by.to_owned(), what, reply: None, seen });
+    }
+
+    pub(super) fn apply_continued(&mut self, continued: &Continued, seen: Seen, at: Micros) {
         let what = match &continued.reply {
             Some(reply) if reply.choice.is_empty() => Deed::Answered,
             Some(reply) => Deed::Chose(reply.choice.clone()),
             None if let Some(revision) = &continued.revision => {
                 Deed::AskedForRevision(Vec::from_iter(revision.with_text().map(|one| one.text.as_str())).join("\n\n"))
             }
-            None => Deed::Resumed { added_usd: continued.added_usd },
+            None => Deed::Resumed {
+                added_usd: continued.added_usd,
+                added_steps: continued.added_steps,
+                reason: continued.reason.clone(),
+            },
         };
-        self.human_actions.push(HumanAction { at, by: continued.by.clone(), what, reply: continued.reply.clone() });
+        self.human_actions.push(HumanAction {
+            at,
+            by: continued.by.clone(),
+            what,
+            reply: continued.reply.clone(),
+            seen,
+        });
         self.recent = SinceLastHumanAction {
             began: at,
             first_attempt: self.attempts.len(),

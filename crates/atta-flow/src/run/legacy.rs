@@ -1,8 +1,8 @@
-//! Reads what log formats 1 and 2 stored in another way. No other module may decide by the wording of a text.
+//! Reads what older log formats stored in another way. No other module may decide by the wording of a text.
 
 use std::collections::BTreeSet;
 
-use atta_wire::{CheckResult, Note, NoteKind};
+use atta_wire::{Cancellation, CheckResult, Halt, Note, NoteKind, State};
 use serde_json::Value;
 
 use crate::runner::endings;
@@ -20,6 +20,13 @@ fn kind_of(text: &str) -> NoteKind {
     } else {
         NoteKind::General
     }
+}
+
+/// Up to format 6, only a halt's message says who cancelled the run, and why.
+pub(super) fn cancellation(halt: &Halt) -> Option<Cancellation> {
+    let rest = halt.message.strip_prefix("cancelled by ").filter(|_| halt.state() == State::Cancelled)?;
+    let (by, reason) = rest.split_once(": ").unwrap_or((rest, ""));
+    Some(Cancellation { by: by.to_owned(), reason: reason.to_owned(), ..Cancellation::default() })
 }
 
 /// The test author of a format-1 release lists its removed tests under `retired`.

@@ -42,7 +42,13 @@ impl fmt::Display for Deed {
             Self::Chose(choice) => write!(f, "chose {choice}"),
             Self::AskedForRevision(_) => f.write_str("asked for a revision"),
             Self::Steered => f.write_str("steered"),
-            Self::Resumed { added_usd } if *added_usd > 0.0 => {
+            Self::Cancelled(_) => f.write_str("cancelled"),
+            Self::AcceptedProposal(_) => f.write_str("accepted a proposal"),
+            Self::RejectedProposal(_) => f.write_str("rejected a proposal"),
+            Self::Resumed { added_steps, .. } if *added_steps > 0 => {
+                write!(f, "carried it on with {added_steps} more sessions")
+            }
+            Self::Resumed { added_usd, .. } if *added_usd > 0.0 => {
                 write!(f, "carried it on with {} more", dollars(*added_usd))
             }
             Self::Resumed { .. } => f.write_str("carried it on"),

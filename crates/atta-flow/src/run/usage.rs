@@ -22,7 +22,7 @@ pub struct Totals {
 
 impl Totals {
     /// `spends` has one entry for each session. It is `None` if the session reported nothing.
-    pub(crate) fn of(spends: &[Option<&Spend>]) -> Self {
+    pub fn of(spends: &[Option<&Spend>]) -> Self {
         let usages = || spends.iter().flatten().flat_map(|spend| &spend.models);
         let count = |field: fn(&Usage) -> Option<u64>| {
             usages().filter_map(field).reduce(u64::saturating_add).or(spends.is_empty().then_some(0))

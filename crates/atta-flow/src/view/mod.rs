@@ -1,11 +1,13 @@
 //! What people and scripts see of runs.
 
+mod acts;
 mod refusal;
 mod run;
 mod stats;
 mod summary;
 mod usage;
 
+pub use self::acts::acts;
 pub use self::refusal::RefusalView;
 pub use self::run::*;
 pub use self::stats::{PullStats, Stats, Tally, median};

@@ -13,7 +13,7 @@ use crate::features::acceptance;
 use crate::features::acceptance::CriterionView;
 use crate::features::investigation::Ending;
 use crate::model::{HaltReason, Job, Micros, PullOutcome, StepPath};
-use crate::run::{Attempt, Deed, HumanAction, RoundPart, Run};
+use crate::run::{Attempt, HumanAction, Position, RoundPart, Run};
 
 #[derive(Debug, Serialize, JsonSchema)]
 pub struct RunView {
@@ -31,6 +31,9 @@ pub struct RunView {
     pub takes_text: bool,
     /// How often the run has halted. A reply that names this number cannot answer a later question.
     pub halts: u32,
+    /// Is true if the flow has come to an end, so that a resume must name a step.
+    #[serde(skip)]
+    pub is_at_end: bool,
     pub acts: Vec<ActView>,
     pub waiting_for: Option<SleepView>,
     pub withheld: Vec<String>,
@@ -278,6 +281,7 @@ impl RunView {
             choices: waiting.map(|halt| halt.choices.clone()).unwrap_or_default(),
             takes_text: waiting.is_some_and(|halt| halt.takes_text),
             halts: run.status.halts,
+            is_at_end: matches!(&run.status.position, Position::End(end) if Some(end) == halt),
             acts: run.history.human_actions.iter().map(ActView::of).collect(),
             waiting_for: SleepView::of(run),
             withheld: run.work.concerns().iter().map(|concern| concern.text.clone()).collect(),
@@ -320,10 +324,9 @@ impl RunView {
 }
 
 impl ActView {
-    fn of(action: &HumanAction) -> Self {
+    pub fn of(action: &HumanAction) -> Self {
         let reply = action.reply.clone().unwrap_or_default();
-        let text = if let Deed::AskedForRevision(text) = &action.what { text } else { &reply.text };
-        let (subject, text) = (unless_empty(&reply.question), unless_empty(text));
+        let (subject, text) = (unless_empty(&reply.question), unless_empty(action.text()));
         Self { at: time(action.at), by: action.by.clone(), what: action.what.to_string(), subject, text }
     }
 }

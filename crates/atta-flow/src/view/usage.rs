@@ -6,6 +6,7 @@ use atta_wire::Spend;
 use schemars::JsonSchema;
 use serde::Serialize;
 
+use crate::model::Micros;
 use crate::run::{Run, Totals};
 
 #[derive(Debug, Clone, Serialize, JsonSchema)]
@@ -22,8 +23,13 @@ impl Breakdown {
 
     /// Returns the role and the usage of each session that has ended.
     pub fn sessions(run: &Run) -> impl Iterator<Item = (&str, Option<&Spend>)> {
+        Self::dated_sessions(run).map(|(_, role, spend)| (role, spend))
+    }
+
+    /// Returns the same, with the time when each session ended.
+    pub fn dated_sessions(run: &Run) -> impl Iterator<Item = (Micros, &str, Option<&Spend>)> {
         let role = |attempt| run.history.part_of(attempt).map_or("", |part| part.role.as_str());
-        run.ended_sessions().map(move |attempt| (role(attempt), attempt.spend.as_ref()))
+        run.ended_sessions().map(move |one| (one.ended_at.unwrap_or(one.ordered_at), role(one), one.spend.as_ref()))
     }
 
     pub fn of_sessions<'a>(sessions: impl Iterator<Item = (&'a str, Option<&'a Spend>)>) -> Self {

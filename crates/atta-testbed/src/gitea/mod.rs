@@ -69,6 +69,9 @@ pub struct Gitea {
 }
 
 impl Gitea {
+    /// Every user has this password.
+    pub const PASSWORD: &str = PASSWORD;
+
     pub fn program() -> PathBuf {
         crate::tools().join("bin/gitea")
     }

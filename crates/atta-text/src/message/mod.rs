@@ -49,6 +49,7 @@ macro_rules! files {
 const FILES: &[(&str, &str)] = files! {
     "en/acceptance" "ja/acceptance"
     "en/announce" "ja/announce"
+    "en/audit"
     "en/branch" "ja/branch"
     "en/canary"
     "en/candidates" "ja/candidates"
@@ -85,6 +86,7 @@ const FILES: &[(&str, &str)] = files! {
     "en/page" "ja/page"
     "en/page_colony" "ja/page_colony"
     "en/page_field" "ja/page_field"
+    "en/page_records" "ja/page_records"
     "en/page_run" "ja/page_run"
     "en/page_words" "ja/page_words"
     "en/progress"

@@ -52,15 +52,15 @@ pub async fn run(command: Command, global: &Global) -> Result<Exit> {
     let mut client =
         Client::connect(global, if matches!(command, Command::Start(_)) { Need::OwnWorker } else { Need::AnyWorker })
             .await?;
-    let (bus, repo, by) = (&client.bus.clone(), &client.repo.clone(), client.person().await);
+    let person = client.repo_client().await;
     match command {
         Command::Start(args) => start(&mut client, args).await?,
         Command::Status => {}
-        Command::Revert => canary::revert(bus, repo, &by).await?,
-        Command::Promote => canary::decide_by_hand(bus, repo, Action::Promote, None, "", &by).await?,
-        Command::Rollback => canary::decide_by_hand(bus, repo, Action::Rollback, None, "", &by).await?,
+        Command::Revert => canary::revert(&person).await?,
+        Command::Promote => canary::decide_by_hand(&person, Action::Promote, None, "").await?,
+        Command::Rollback => canary::decide_by_hand(&person, Action::Rollback, None, "").await?,
     }
-    let view = canary::view(bus, repo, &client.index().await?).await?;
+    let view = canary::view(&client.bus, &client.repo, &client.index().await?).await?;
     if global.json {
         print_json(&view)
     } else {

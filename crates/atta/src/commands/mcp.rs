@@ -100,6 +100,7 @@ impl Server {
         let mut client =
             Client::connect(&self.global, if ACTIONS.contains(&name) { Need::OwnWorker } else { Need::AnyWorker })
                 .await?;
+        client.via = atta_wire::Via::Mcp;
         Ok(match name {
             "start" => {
                 let Start { task, flow } = from_value(arguments)?;

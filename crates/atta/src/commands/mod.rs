@@ -2,6 +2,7 @@
 
 mod answer;
 mod approve;
+mod audit;
 mod backup;
 mod canary;
 mod cancel;
@@ -95,8 +96,10 @@ enum Command {
     Diff(RunArg),
     /// Follow a run until it ends or waits for a person
     Wait(RunArg),
-    /// Show tokens, time and money, for each role and in total
+    /// Show tokens, time and money, by role, day, person, model, repository or pull request
     Cost(cost::Args),
+    /// List who decided what, when, and by which way
+    Audit(crate::args::Records),
     /// Answer a run's question, and follow the run
     Answer(answer::Args),
     /// Approve, or pick one of a run's choices, and follow the run
@@ -127,7 +130,7 @@ enum Command {
     Serve(serve::Args),
     /// Show the colony's supervisor tree, queues and stops
     Status,
-    /// Print a link that signs you in to the web console
+    /// Print a link that signs you in to the web console, or list or withdraw links
     Console(console::Args),
     /// Serve editors and coding assistants over MCP, on standard input and output
     Mcp,
@@ -180,6 +183,7 @@ impl Cli {
             Command::Diff(id) => diff::run(id, global).await,
             Command::Wait(id) => wait::run(id, global).await,
             Command::Cost(args) => cost::run(args, global).await,
+            Command::Audit(args) => audit::run(args, global).await,
             Command::Answer(args) => answer::run(args, global).await,
             Command::Approve(args) => approve::run(args, global).await,
             Command::Resume(args) => resume::run(args, global).await,

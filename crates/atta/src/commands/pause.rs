@@ -1,6 +1,7 @@
 use std::time::Duration;
 
 use anyhow::Result;
+use atta_client::audit::{self, Kind};
 use atta_client::stops::{self, StopView, stops_of};
 use atta_client::upgrade;
 use atta_text::english;
@@ -58,6 +59,7 @@ pub async fn pause(args: Args, global: &Global) -> Result<Exit> {
             (json!({"paused": true}), english!("cli.paused", repos = client.bus.repos().await?.len()))
         }
     };
+    audit::record(&client.bus, &Kind::Paused.by(&by, client.via, "", &reason)).await?;
     if global.json {
         print_json(&json)
     } else {

@@ -1,5 +1,6 @@
 use anyhow::Result;
 use atta_text::english;
+use atta_wire::Resume;
 
 use crate::args::{Global, RunArg};
 use crate::client::Client;
@@ -18,6 +19,9 @@ pub struct Args {
     /// Let this run spend this many dollars more than run_usd
     #[arg(long, value_name = "N")]
     add_usd: Option<f64>,
+    /// Let this run use this many agent sessions more than run_steps
+    #[arg(long, value_name = "N")]
+    add_steps: Option<u32>,
     /// Take the current flows, prompts and settings
     #[arg(long)]
     reload: bool,
@@ -30,7 +34,8 @@ pub async fn run(args: Args, global: &Global) -> Result<Exit> {
     let journal = client.find(&args.id.run).await?;
     let (run, repo_client) = (journal.run()?, client.unnamed());
     let (from, add_usd) = (args.from.unwrap_or_default(), args.add_usd.unwrap_or_default());
-    let action = repo_client.resume_action(run, from, add_usd, args.reload).await?;
+    let wanted = Resume { from, add_usd, add_steps: args.add_steps.unwrap_or_default(), ..Resume::default() };
+    let action = repo_client.resume_action(run, wanted, args.reload).await?;
     if let (false, Ok(repository)) = (args.reload, client.place.repository())
         && atta_client::releases::load(&client.bus, &run.placement.release)
             .await?

@@ -25,6 +25,7 @@ impl Request {
             by: comment.author.clone(),
             halt: comment.halt,
             private: comment.private,
+            via: atta_wire::Via::Comment.into(),
             action: Some(action),
             ..Command::default()
         };

@@ -29,7 +29,8 @@ pub(crate) fn take(run: &Run, command: &Command, text: &str) -> Result<Change, P
     } else if run.steers.count() >= MOST_STEERS {
         Err(run.refusal(english!("steering.too_many", most = MOST_STEERS), english!("steering.too_many_hint")))
     } else {
-        let steered = Steered { by: command.by.clone(), text: text.to_owned(), private: command.private };
+        let steered =
+            Steered { by: command.by.clone(), text: text.to_owned(), private: command.private, via: command.via };
         Ok(Change::Record(Event::Steered(steered)))
     }
 }

@@ -17,8 +17,7 @@ fn is_set(variable: &str) -> bool {
 impl Examination {
     /// Checks the variables that only `atta serve` uses. It may have another environment than this shell, so these are only warnings.
     pub(super) fn variables(&mut self, config: &Config) {
-        let proxy = config.console.proxy.iter().map(|proxy| proxy.secret_env.0.as_str());
-        for name in config.signal_credentials().chain(proxy) {
+        for name in config.signal_credentials().chain(config.console.credentials()) {
             if is_set(name) {
                 self.note("variable", Status::Ok, &english!("doctor.variable_set", name), "");
             } else {

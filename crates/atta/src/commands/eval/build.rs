@@ -39,7 +39,7 @@ pub struct Args {
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..=MOST_TASKS as i64))]
     max: Option<u32>,
     /// Look only at commits since this day, such as 2026-01-31, or in this last span, such as 90d
-    #[arg(long, value_name = "DATE", value_parser = since)]
+    #[arg(long, value_name = "DATE", value_parser = crate::args::since)]
     since: Option<i64>,
     /// Let the role task-writer write each text again, without the solution
     #[arg(long)]
@@ -47,15 +47,6 @@ pub struct Args {
     /// How many commits to try at once [default: two for each worker]
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..=256))]
     parallel: Option<u32>,
-}
-
-/// Returns seconds since the Unix epoch.
-fn since(text: &str) -> Result<i64, String> {
-    let day = || format!("{text}T00:00:00Z").parse::<jiff::Timestamp>().ok();
-    let ago = || i64::try_from(humantime::parse_duration(text).ok()?.as_secs()).ok();
-    let exact = text.parse::<jiff::Timestamp>().ok().or_else(day).map(|time| time.as_second());
-    let seconds = exact.or_else(|| Some(atta_client::now() / 1_000_000 - ago()?));
-    seconds.map(|seconds| seconds.max(0)).ok_or_else(|| english!("eval.bad_date"))
 }
 
 #[derive(Serialize)]

@@ -50,7 +50,7 @@ pub async fn run(args: Args, global: &Global) -> Result<Exit> {
 
 /// The edge names its address when it signs a token. This token has expired already, and is not used.
 async fn console_address(client: &Client) -> Option<String> {
-    let signed = client.bus.sign_in(&SignIn { name: client.person().await, operates: false, until: 0 }).await.ok()?;
+    let signed = client.bus.sign_in(&SignIn { name: client.person().await, ..SignIn::default() }).await.ok()?;
     Some(signed.url)
 }
 
