@@ -247,9 +247,11 @@ fn a_hotspot_leads_to_its_pull_request_and_back() {
     browser.click("Colony");
     browser.sees("Promote");
     inspect(&browser, "colony");
-    browser.evaluate("window.confirm = () => true");
-    browser.click("Roll back");
-    crate::support::until("it is rolled back", || world.json(&["canary", "status"], 0)["state"] == "rolled_back");
+    press_twice(&browser, "Roll back");
+    assert_eq!(world.json(&["canary", "status"], 0)["state"], "rolled_back");
+    let audit = world.json(&["audit"], 0);
+    let all = Vec::from_iter(audit.as_array().unwrap().iter().map(|entry| entry["what"].as_str().unwrap()));
+    assert_eq!(all, ["made a link", "signed in", "set aside", "took back not now", "canary start", "canary rollback"]);
 }
 
 #[test]

@@ -40,6 +40,11 @@ fn path(number: usize) -> String {
 
 impl Colony {
     pub async fn new(size: Size) -> Result<Self> {
+        Self::with_revisions(size, 0).await
+    }
+
+    /// A person has asked each finished relay for this many revisions.
+    pub async fn with_revisions(size: Size, revisions: usize) -> Result<Self> {
         let agent = std::fs::read_to_string(project("benches/spine/surface/agent.sh"))?;
         let own = [
             ("atta.toml", &*format!("agents.default.command = ['sh', '-c', {}]\n{SETTINGS}", json!(agent))),
@@ -62,6 +67,9 @@ impl Colony {
         std::fs::write(rig.path("deposit.json"), deposit(2, 0.1))?;
         std::fs::write(rig.path("lcov.info"), LCOV)?;
         let done = rig.atta(&["run", "../task.md"])?["id"].as_str().context("no run")?.to_owned();
+        for _ in 0..revisions {
+            rig.atta(&["revise", &done, "-m", "Round the total only once, after the tax has been added."])?;
+        }
         let colony = Self { rig, done };
         let waiting =
             colony.prepare("waiting ask; atta deposit ../deposits.json; atta integrate; atta learn; atta down")?;

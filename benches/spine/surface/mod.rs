@@ -1,6 +1,6 @@
 //! Times every command, API route and MCP tool, on a small and on a large colony.
 
-mod colony;
+pub mod colony;
 mod editor;
 #[allow(dead_code, reason = "only the test of completeness looks a probe up")]
 mod probes;

@@ -44,7 +44,7 @@ pub async fn grant(bus: &Bus, wanted: SignIn) -> Result<SignIn> {
     // A token that has expired already is only a way to ask for the console's address.
     if until > link.made_at {
         generation = bus.update_member(&name, add).await?;
-        let subject = english!("audit.link", name, operates, repos, until = time(until));
+        let subject = english!("audit.link", name, operates, repos, until = format!("{:.10}", time(until)));
         audit::record(bus, &Kind::MadeALink.by(&by, Via::Cli, &subject, "")).await?;
     }
     Ok(SignIn { name, operates, until, repos, generation, ..SignIn::default() })

@@ -30,6 +30,8 @@ pub struct Attempt<'a> {
 
 #[derive(Debug, PartialEq)]
 pub struct Identity {
+    /// This is the provider's `sub`.
+    pub id: String,
     pub name: String,
     /// A person may be able to type any address into their profile, so only a verified one is here.
     pub email: Option<String>,
@@ -144,7 +146,12 @@ fn identity(claims: &Value, groups_claim: &str) -> Identity {
     let text = |name: &str| claims[name].as_str().filter(|text| !text.trim().is_empty()).map(str::to_owned);
     let email = text("email").filter(|_| claims["email_verified"] == true || claims["email_verified"] == "true");
     let name = email.clone().or_else(|| text("preferred_username")).or_else(|| text("sub")).unwrap_or_default();
-    Identity { name, email, groups: texts(&claims[groups_claim]).into_iter().map(str::to_owned).collect() }
+    Identity {
+        id: text("sub").unwrap_or_default(),
+        name,
+        email,
+        groups: texts(&claims[groups_claim]).into_iter().map(str::to_owned).collect(),
+    }
 }
 
 #[cfg(test)]
@@ -180,7 +187,7 @@ mod tests {
         let claims = json!({"sub": "7", "email": "lead@example.com", "preferred_username": "guest", "roles": "qa"});
         assert_eq!(
             identity(&claims, "roles"),
-            Identity { name: "guest".into(), email: None, groups: vec!["qa".into()] }
+            Identity { id: "7".into(), name: "guest".into(), email: None, groups: vec!["qa".into()] }
         );
     }
 }

@@ -98,7 +98,7 @@ mod tests {
             (None, "user:Lead@example.com other", (Repos::NONE, Repos::NONE)),
         ] {
             let groups = groups.split(' ').map(str::to_owned).collect();
-            let identity = Identity { name: String::new(), email: email.map(str::to_owned), groups };
+            let identity = Identity { id: String::new(), name: String::new(), email: email.map(str::to_owned), groups };
             assert_eq!(rights(&oidc, &memberships(&oidc, &identity)), expected, "{identity:?}");
         }
     }

@@ -49,9 +49,11 @@ pub(crate) async fn with_link(State(app): State<Arc<App>>, Query(query): Fields,
     let signed_in = async {
         let refusal = |message: String| Refusal::new(StatusCode::UNAUTHORIZED, message, &say!("console.sign_in_hint"));
         let text = query.get("token").map_or("", String::as_str);
-        let token = app.signer.verify(text, atta_client::now()).filter(|token| token.session.is_empty());
+        let token = app.signer.verify(text, i64::MIN).filter(|token| token.session.is_empty());
         let token = token.ok_or_else(|| refusal(say!("console.link_invalid")))?;
-        if links::is_withdrawn(app.host.bus(), &token).await? {
+        if token.until <= atta_client::now() {
+            return Err(refusal(say!("page.this_link_has_expired")));
+        } else if links::is_withdrawn(app.host.bus(), &token).await? {
             return Err(refusal(say!("page.this_link_has_been")));
         }
         // A proxy may have replaced its public name with this address.
@@ -123,14 +125,16 @@ pub(crate) async fn from_provider(State(app): State<Arc<App>>, Query(query): Fie
         let attempt = Attempt { redirect_uri: &format!("{origin}{CALLBACK}"), state, nonce, verifier };
         let identity = Provider::discover(settings).await?.identify(settings, secret.trim(), &attempt, code).await?;
         let (memberships, name) = (memberships(settings, &identity), identity.name);
+        // A person may be able to change their user name, but not this id.
+        let account = format!("{} ({})", settings.issuer.0, identity.id);
         if memberships.is_empty() {
-            audit::record(bus, &Kind::WasRefusedSignIn.by(&name, Via::Console, &settings.issuer.0, "")).await?;
+            audit::record(bus, &Kind::WasRefusedSignIn.by(&name, Via::Console, &account, "")).await?;
             let message = say!("page.name_is_in_no", name);
             return Err(Refusal::new(StatusCode::FORBIDDEN, message, &say!("console.read_only_hint")));
         }
         let (generation, until) = (bus.member(&name).await?.generation, atta_client::now() + PROVIDER_SESSION_MICROS);
         let token = SignIn { name, until, generation, memberships, ..SignIn::default() };
-        let session = begin(&app, &headers, token, &settings.issuer.0).await?;
+        let session = begin(&app, &headers, token, &account).await?;
         let cookies =
             AppendHeaders([session, set_cookie(&app, &headers, attempt_cookie(&headers), "", Duration::ZERO)]);
         let is_path = next.starts_with('/') && next.bytes().all(|byte| byte.is_ascii_graphic());

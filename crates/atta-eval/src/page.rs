@@ -1,6 +1,6 @@
 //! The report as HTML, for the console and for a file of its own. maud escapes all text.
 
-use atta_text::headline;
+use atta_text::{Language, headline, message};
 use maud::{DOCTYPE, Markup, PreEscaped, html};
 
 use crate::plot;
@@ -24,10 +24,10 @@ fn table(rows: &Table, names: usize) -> Markup {
     }
 }
 
-fn trial(result: &TrialResult, link: &dyn Fn(&str) -> String) -> Markup {
+fn trial(result: &TrialResult, language: Language, link: &dyn Fn(&str) -> String) -> Markup {
     html! {
         td {
-            strong.(format!("eval-{}", result.outcome)) { (result.outcome) }
+            strong.(format!("eval-{}", result.outcome)) { (message!(language, "eval_page.outcome", outcome = result.outcome.to_string())) }
             @if let Some(run) = &result.run { " " (money(result.usd)) " " a href=(link(run)) { (run) } }
             @if !result.resolved { br; small { (headline(&result.detail, 160)) } }
         }
@@ -35,30 +35,27 @@ fn trial(result: &TrialResult, link: &dyn Fn(&str) -> String) -> Markup {
 }
 
 /// `link` returns the address of a run's page.
-pub fn body(report: &Report, link: &dyn Fn(&str) -> String) -> Markup {
+pub fn body(report: &Report, language: Language, link: &dyn Fn(&str) -> String) -> Markup {
     html! {
-        h1 { "Evaluation " (report.id) }
-        p { small { "Started " (format!("{:.16}", report.created_at).replace('T', " ")) " UTC" } }
+        h1 { (message!(language, "eval_page.title", id = report.id)) }
+        p { small { (message!(language, "eval_page.started", time = format!("{:.16}", report.created_at).replace('T', " "))) } }
         @for warning in tables::warnings(report) { p.eval-warning { (warning) } }
-        (table(&tables::setups(report), 1))
-        p { small { "Wrongly done: atta said that the work is done, and the hidden tests fail." } }
+        (table(&tables::setups(report, language), 1))
+        p { small { (message!(language, "eval_page.wrongly_done")) } }
         @for comparison in &report.comparisons { p { (comparison.summary) } }
-        h2 { "Quality against cost" }
-        (plot::draw(report))
-        h2 { "What each step bought" }
-        (table(&tables::stages(report), 2))
-        p { small {
-            "Fixed: the work failed the hidden tests when the step sent it back, and passed afterwards. Broke: the reverse. "
-            "A step's cost includes the work that it made other steps do again."
-        } }
-        h2 { "Trials" }
+        h2 { (message!(language, "eval_page.quality")) }
+        (plot::draw(report, language))
+        h2 { (message!(language, "eval_page.steps")) }
+        (table(&tables::stages(report, language), 2))
+        p { small { (message!(language, "eval_page.steps_note")) } }
+        h2 { (message!(language, "eval_page.trials")) }
         div.eval-table tabindex="0" { table {
-            thead { tr { th { "Task" } @for setup in &report.setups { th { (setup.name) } } } }
+            thead { tr { th { (message!(language, "eval_page.task")) } @for setup in &report.setups { th { (setup.name) } } } }
             tbody {
                 @for (row, first) in report.setups.iter().take(1).flat_map(|setup| &setup.results).enumerate() {
                     tr {
                         td { (first.instance_id) @if first.repeat > 1 { " (" (first.repeat) ")" } }
-                        @for setup in &report.setups { (trial(&setup.results[row], link)) }
+                        @for setup in &report.setups { (trial(&setup.results[row], language, link)) }
                     }
                 }
             }
@@ -77,7 +74,7 @@ pub fn document(report: &Report, link: &dyn Fn(&str) -> String) -> String {
                 title { "Evaluation " (report.id) " · atta" }
                 style { (PreEscaped(FRAME_STYLE)) (PreEscaped(STYLE)) }
             }
-            body { main { (body(report, link)) } }
+            body { main { (body(report, Language::English, link)) } }
         }
     };
     page.into_string()

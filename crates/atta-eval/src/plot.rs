@@ -1,6 +1,6 @@
 //! Draws each set-up's share of resolved tasks against the cost of a trial.
 
-use atta_text::{dollars, headline};
+use atta_text::{Language, dollars, headline, message};
 use maud::{Markup, html};
 
 use crate::report::{Report, SetupReport};
@@ -14,7 +14,7 @@ const TICKS: [f64; 5] = [0.0, 0.25, 0.5, 0.75, 1.0];
 const LINE_HEIGHT: f64 = 16.0;
 
 /// If the price of a set-up is unknown, the agents' time stands for the cost of all.
-pub fn draw(report: &Report) -> Markup {
+pub fn draw(report: &Report, language: Language) -> Markup {
     let shown = Vec::from_iter(report.setups.iter().filter_map(|setup| Some((setup, setup.share?))));
     let is_priced = shown.iter().all(|(setup, _)| setup.usd.is_some());
     let cost = |setup: &SetupReport| {
@@ -25,7 +25,7 @@ pub fn draw(report: &Report) -> Markup {
     let widest = shown.iter().map(|(setup, _)| cost(setup)).fold(0.001, f64::max) * 4.0 / 3.0;
     let x = |part: f64| (LEFT + part * (RIGHT - LEFT)).round();
     let y = |share: f64| (BOTTOM - share * (BOTTOM - TOP)).round();
-    let axis = if is_priced { "Dollars for a trial" } else { "Agents' seconds for a trial (some prices are unknown)" };
+    let axis = message!(language, "eval_page.axis", is_priced);
     let mut labels = Vec::<(f64, f64)>::new();
     for (setup, share) in &shown {
         let (left, mut top) = (x(cost(setup) / widest) + 10.0, y(*share) + 4.0);
@@ -35,7 +35,7 @@ pub fn draw(report: &Report) -> Markup {
         labels.push((left, top));
     }
     html! {
-        svg.eval-plot viewBox="0 0 730 320" role="img" aria-label="The share resolved against the cost of a trial" {
+        svg.eval-plot viewBox="0 0 730 320" role="img" aria-label=(message!(language, "eval_page.plot")) {
             @for tick in TICKS {
                 line.rule x1=(LEFT) x2=(RIGHT) y1=(y(tick)) y2=(y(tick)) {}
                 text.tick x=(LEFT - 8.0) y=(y(tick) + 4.0) text-anchor="end" { (percent(tick)) }

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use atta_text::{age, dollars, english, headline, some_of};
+use atta_text::{Language, age, dollars, english, headline, message, some_of};
 
 use crate::report::{Report, SetupReport};
 use crate::trial::Outcome;
@@ -10,8 +10,8 @@ use crate::trial::Outcome;
 /// The first row is the heading.
 pub type Table = Vec<Vec<String>>;
 
-fn table<const N: usize>(heading: [&str; N], rows: impl Iterator<Item = [String; N]>) -> Table {
-    [heading.map(str::to_owned)].into_iter().chain(rows).map(Vec::from).collect()
+fn table<const N: usize>(heading: &str, rows: impl Iterator<Item = [String; N]>) -> Table {
+    [heading.split(" | ").map(str::to_owned).collect()].into_iter().chain(rows.map(Vec::from)).collect()
 }
 
 pub(crate) fn money(usd: Option<f64>) -> String {
@@ -22,12 +22,12 @@ pub(crate) fn percent(share: f64) -> String {
     format!("{:.0}%", share * 100.0)
 }
 
-pub fn setups(report: &Report) -> Table {
+pub fn setups(report: &Report, language: Language) -> Table {
     let row = |own: &SetupReport| {
         let at_least = if own.usd_complete || own.usd.is_none() { "" } else { "≥" };
         [
             own.name.clone(),
-            format!("{} of {}", own.resolved, own.judged),
+            message!(language, "eval_page.part_of", part = own.resolved, whole = own.judged),
             own.share.map_or_else(|| "?".to_owned(), percent),
             own.interval.map(percent).join("–"),
             format!("{at_least}{}", money(own.usd)),
@@ -35,34 +35,20 @@ pub fn setups(report: &Report) -> Table {
             own.sessions.to_string(),
             age(own.seconds.round() as i64),
             own.questions.to_string(),
-            format!("{} of {}", own.false_done, own.done),
+            message!(language, "eval_page.part_of", part = own.false_done, whole = own.done),
         ]
     };
-    table(
-        [
-            "Set-up",
-            "Resolved",
-            "Share",
-            "95% interval",
-            "Cost",
-            "Per resolved",
-            "Sessions",
-            "Time",
-            "Questions",
-            "Wrongly done",
-        ],
-        report.setups.iter().map(row),
-    )
+    table(&message!(language, "eval_page.setups_heading"), report.setups.iter().map(row))
 }
 
-pub fn stages(report: &Report) -> Table {
+pub fn stages(report: &Report, language: Language) -> Table {
     let all = report.setups.iter().flat_map(|setup| setup.stages.iter().map(move |stage| (setup, stage)));
     let rows = all.map(|(setup, own)| {
         let [rounds, sent_back, fixed, broke, sessions] =
             [own.rounds, own.sent_back, own.fixed, own.broke, own.sessions].map(|count| count.to_string());
         [setup.name.clone(), own.step.clone(), rounds, sent_back, fixed, broke, sessions, money(own.usd)]
     });
-    table(["Set-up", "Step", "Rounds", "Sent back", "Fixed", "Broke", "Sessions", "Cost"], rows)
+    table(&message!(language, "eval_page.stages_heading"), rows)
 }
 
 /// Says which trials count for no set-up, by cause, and what weakens the result.

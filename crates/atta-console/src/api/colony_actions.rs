@@ -6,7 +6,7 @@ use atta_client::status::Status;
 use atta_client::stops;
 use atta_flow::model::Micros;
 use atta_text::dollars;
-use atta_wire::{Act, DayRaise, Problem};
+use atta_wire::{Act, CanaryState, DayRaise, Problem};
 use axum::http::StatusCode;
 use schemars::JsonSchema;
 use serde::Deserialize;
@@ -115,6 +115,17 @@ pub(super) async fn end_canary(
     action: atta_warden::canary::Action,
     CanaryDecision { id, reason }: CanaryDecision,
 ) -> Reply<CanaryView> {
+    let known = reads::canary(&caller).await?;
+    if let Some(last) =
+        known.decisions.last().filter(|_| id.is_some() && id == known.id && known.phase != CanaryState::Running)
+    {
+        let is_promotion = action == atta_warden::canary::Action::Promote;
+        // The same person's same decision is a repeat, after a reply that was lost.
+        if last.by == caller.person.name && is_promotion == (known.phase == CanaryState::Promoted) {
+            return Ok(known);
+        }
+        return Err(Problem::new(say!("page.by_has_ended_that", by = last.by), say!("console.changed_hint")).into());
+    }
     canary::decide_by_hand(&caller.client(), action, id.as_deref(), &reason).await?;
     reads::canary(&caller).await
 }

@@ -43,6 +43,6 @@ pub(super) async fn page(caller: Arc<Caller>, _: HashMap<String, String>) -> Rep
     let evaluation = found.ok_or_else(|| Refusal::new(StatusCode::NOT_FOUND, say!("console.no_such_page"), ""))?;
     let report = Report::of(&evaluation, &evaluations::runs(bus, repo, &evaluation).await?);
     let body =
-        html! { div lang="en" { (atta_eval::page::body(&report, &|run| caller.url(&format!("/runs/{run}"), &[]))) } };
+        atta_eval::page::body(&report, crate::language::current(), &|run| caller.url(&format!("/runs/{run}"), &[]));
     Ok(Page { title: say!("page_run.evaluation_id", id = report.id), body })
 }

@@ -3,7 +3,7 @@
 use atta_flow::definition::{Builtin, Flow};
 use atta_flow::run::{Deed, Run};
 use atta_flow::view::{ActView, FindingView, RunView, StepView, time};
-use atta_wire::State;
+use atta_wire::{FailureKind, State};
 use maud::{Markup, html};
 
 use super::markdown;
@@ -37,7 +37,7 @@ fn step(step: &StepView, since: i64, running: bool) -> Markup {
         @if let Some(summary) = step.summary.as_ref().filter(|text| !text.is_empty()) { (markdown::render(summary)) }
         @if !step.findings.is_empty() { ul.findings { @for one in &step.findings { (finding(one)) } } }
         @for check in step.checks.iter().filter(|check| !check.failed_tests.is_empty()) { p { (check.name) ": " code { (check.failed_tests.join(", ")) } } }
-        @for failure in &step.failures { p.quiet { (say!("page_run.attempt_failed_kind", kind = words(&failure.kind))) " " (user_text(&failure.message)) } }
+        @for failure in &step.failures { p.quiet { @if failure.kind != FailureKind::Steered.word() { (say!("page_run.attempt_failed_kind", kind = words(&failure.kind))) " " } (user_text(&failure.message)) } }
         @for note in &step.notes { p.quiet { (user_text(note)) } }
     }
 }

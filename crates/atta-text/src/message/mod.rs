@@ -67,6 +67,7 @@ const FILES: &[(&str, &str)] = files! {
     "en/doctor"
     "en/edge"
     "en/eval"
+    "en/eval_page" "ja/eval_page"
     "en/evidence" "ja/evidence"
     "en/field" "ja/field"
     "en/flow_file"

@@ -85,9 +85,14 @@ fn in_terminal(mut rows: Table, names: usize) -> String {
 }
 
 pub fn describe(report: &Report) -> String {
-    let mut parts = vec![format!("Evaluation {}", report.id), in_terminal(tables::setups(report), 1)];
+    let mut parts =
+        vec![format!("Evaluation {}", report.id), in_terminal(tables::setups(report, atta_text::Language::English), 1)];
     parts.extend(report.comparisons.iter().map(|comparison| comparison.summary.clone()));
-    parts.extend(Some(tables::stages(report)).filter(|rows| rows.len() > 1).map(|rows| in_terminal(rows, 2)));
+    parts.extend(
+        Some(tables::stages(report, atta_text::Language::English))
+            .filter(|rows| rows.len() > 1)
+            .map(|rows| in_terminal(rows, 2)),
+    );
     parts.extend(Some(tables::warnings(report).join("\n")).filter(|text| !text.is_empty()));
     safe(&parts.join("\n\n"))
 }
