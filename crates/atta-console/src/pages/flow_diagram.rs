@@ -1,11 +1,10 @@
-//! Draws a run's flow: its steps in order, their rounds, the current step, and the edges that led back.
+//! Draws a run's flow: the steps that have run, their rounds, the current step, and the edges that led back.
 
 use std::collections::BTreeSet;
 
 use atta_flow::definition::{Builtin, Flow, Target};
 use atta_flow::model::StepPath;
 use atta_flow::run::Run;
-use atta_wire::State;
 use maud::{Markup, html};
 
 const GAP: usize = 22;
@@ -28,23 +27,12 @@ fn order(flow: &Flow) -> Vec<&str> {
     done.into_iter().rev().collect()
 }
 
-/// Returns true if an edge leads from one step to the other, directly or through one step that is not `shown`.
-fn leads_to(flow: &Flow, from: &str, to: &str, shown: &[&str]) -> bool {
-    let next = |name: &str| {
-        let targets = flow.steps[name].edges.values().map(|edge| &edge.target);
-        Vec::from_iter(
-            targets.filter_map(|target| if let Target::Step(step) = target { Some(step.as_str()) } else { None }),
-        )
-    };
-    next(from).into_iter().any(|step| step == to || (!shown.contains(&step) && next(step).contains(&to)))
-}
-
 pub(super) fn draw(flow: &Flow, run: &Run) -> Markup {
     let (mut steps, current) = (order(flow), run.step().map(StepPath::outermost));
     let has_visited = |name: &str| run.history.rounds.iter().any(|round| round.path.outermost() == name);
     let is_gate = |name: &str| matches!(flow.builtin_at(&name.into()), Some(Builtin::Gate(_)));
-    // A gate only chooses the way, and a run that is done has no further steps.
-    steps.retain(|name| current == Some(name) || (!is_gate(name) && (has_visited(name) || run.state() != State::Done)));
+    // A gate only chooses the way, and a step that has not run may never do so.
+    steps.retain(|name| current == Some(name) || (!is_gate(name) && has_visited(name)));
     let mut trail: Vec<&StepPath> = run.history.rounds.iter().map(|round| &round.path).collect();
     // The steps of a called flow are one round of the step that calls it.
     trail.dedup_by(|later, earlier| later.is_nested() && later.outermost() == earlier.outermost());
@@ -67,7 +55,7 @@ pub(super) fn draw(flow: &Flow, run: &Run) -> Markup {
                 }
                 @for (index, name) in steps.iter().enumerate() {
                     @let rounds = trail.iter().filter(|visited| **visited == index).count();
-                    @if index > 0 && (leads_to(flow, steps[index - 1], name, &steps) || trail.windows(2).any(|pair| pair == [index - 1, index])) {
+                    @if index > 0 && trail.windows(2).any(|pair| pair == [index - 1, index]) {
                         path.edge marker-end="url(#tip)" d=(format!("M{} {} h{}", left(index) - GAP, TOP + HEIGHT / 2, GAP - 2)) {}
                     }
                     g.node.visited[rounds > 0].current[current == Some(*name)] {

@@ -155,7 +155,7 @@ fn task(body: &str) -> Markup {
 }
 
 fn facts(view: &RunView) -> Markup {
-    let texts = |heading: &str, texts: &[String]| html! { @if !texts.is_empty() { section { h2 { (heading) } ul { @for text in texts { li { (user_text(text)) } } } } } };
+    let texts = |heading: &str, texts: &[String]| html! { @if !texts.is_empty() { section { h2 { (heading) } ul { @for text in texts { li { (markdown::render(text)) } } } } } };
     html! {
         @if !view.findings.is_empty() { section { h2 { (say!("page_run.open_findings")) } ul.findings { @for one in &view.findings { (finding(one)) } } } }
         section {
