@@ -108,10 +108,12 @@ fn giteas_groups_decide_who_sees_which_repository() {
         ["200", "404"]
     );
 
+    browser.click("Colony");
+    crate::console::press_twice(&browser, "Pause small only");
     browser.click("Sign out");
     browser.sees("You are signed out");
     let audit = world.json(&["--repo", "small", "audit"], 0);
     let all = Vec::from_iter(audit.as_array().unwrap().iter().map(|entry| entry["what"].as_str().unwrap()));
-    assert_eq!(all, ["was refused sign in", "signed in", "answered", "made a link", "signed out"]);
+    assert_eq!(all, ["was refused sign in", "signed in", "answered", "made a link", "paused", "signed out"]);
     assert_has(&audit[2]["by"], "owner");
 }

@@ -26,6 +26,7 @@ pub enum Kind {
     Unpaused,
     ClearedAStop,
     ChangedALimit,
+    ForgotARepository,
     SetAside,
     TookBackNotNow,
     MadeALink,

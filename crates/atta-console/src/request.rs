@@ -9,7 +9,7 @@ use atta_client::{RepoClient, Repository};
 use atta_flow::model::RepoName;
 use atta_flow::run::Run;
 use atta_text::is_name;
-use atta_warden::stops::{Reason, Scope};
+use atta_warden::stops::Reason;
 use atta_wire::{Act, Problem, Problems, digest};
 use axum::extract::{FromRequestParts, Query, RawPathParams};
 use axum::http::request::Parts;
@@ -139,8 +139,7 @@ impl Caller {
 
     /// A stop that several repositories share may name any of them, so only a reader of all gets its details.
     pub fn veil(&self, stop: &mut StopView) {
-        let is_own = matches!(stop.scope(), Some(Scope::Repository | Scope::Run | Scope::Observer));
-        if !(is_own || self.reads_all() || stop.reason() == Reason::Paused) {
+        if !(stop.repo.is_some() || self.reads_all() || stop.reason() == Reason::Paused) {
             (stop.subject, stop.message) = (None, String::new());
         }
     }

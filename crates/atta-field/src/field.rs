@@ -13,6 +13,7 @@ use crate::judge::{Purpose, Role, Term, decayed, judge};
 use crate::ledger::{Address, Ledger, Record, Source};
 use crate::location::FILE;
 use crate::locations::Locations;
+use crate::marks::Mark;
 use crate::reading::Reading;
 use crate::standings::{Standings, rank};
 use crate::{
@@ -31,6 +32,8 @@ pub struct Field {
     /// The weight and the purpose of each source.
     weights: Vec<(f64, Purpose)>,
     standings: Standings,
+    /// The sites that have got a refusal, a fix or an undo since the scores were last brought up to date.
+    cooled: Vec<usize>,
     touched: BTreeSet<usize>,
 }
 
@@ -70,6 +73,7 @@ impl Field {
     pub fn add(&mut self, sequence: u64, deposits: &[Deposit]) {
         for (deposit, index) in deposits.iter().zip(0..) {
             let site = self.ledger.add(deposit, Address { sequence, index });
+            self.cooled.extend(site.filter(|_| deposit.strength <= 0.0));
             self.touched.extend(site.and_then(|site| self.locations.site_places.get(site)));
         }
     }
@@ -129,6 +133,9 @@ impl Field {
         let mapped = self.locations.site_places.len();
         self.ledger.sites.iter().skip(mapped).for_each(|site| self.locations.add(&self.tree, site));
         let mut stale = self.locations.link();
+        let cooled = self.cooled.drain(..).filter_map(|site| self.locations.site_places.get(site).copied());
+        let files = BTreeSet::from_iter(cooled.chain(stale.iter().copied()));
+        stale.extend(files.into_iter().flat_map(|file| &self.locations.places[file].children));
         stale.extend(self.standings.advance(now, self.locations.places.len(), &self.settings));
         for place in std::mem::take(&mut self.touched).iter().chain(&self.locations.site_places[mapped..]) {
             stale.extend([*place].into_iter().chain(self.locations.places[*place].parent));
@@ -153,34 +160,54 @@ impl Field {
         }
     }
 
+    /// Returns `None` for a deposit after `latest`.
+    fn term<'a>(&'a self, mark: &'a Mark, part: Option<usize>, file_weight: f64, latest: i64) -> Option<Term<'a>> {
+        let (kind, source) = (self.ledger.kinds[mark.kind as usize], self.ledger.source(mark.kind));
+        let (since, withdrawn) =
+            source.scan.map_or((mark.at, false), |scan| self.ledger.scans.state(mark, scan, latest));
+        let (weight, purpose) = self.weights[kind.source as usize];
+        (since <= latest).then(|| Term {
+            mark,
+            finding: self.ledger.finding(mark.kind),
+            worker: &source.worker,
+            named: !self.ledger.fingerprints[kind.fingerprint as usize].is_empty(),
+            purpose,
+            scanned: source.scan.map(|_| source.discount()),
+            daily: &*source.category == RUNTIME_ERROR && self.ledger.scans.position(mark.key).is_some(),
+            withdrawn,
+            since,
+            part,
+            half_life: kind.half_life(),
+            strength: mark.strength * weight * file_weight,
+            role: Role::Ignored,
+        })
+    }
+
     /// Leaves out the deposits after `latest`.
     fn terms(&self, place: usize, latest: i64) -> Vec<Term<'_>> {
         let mut terms =
             Vec::with_capacity(self.locations.sites(place).map(|(_, site)| self.ledger.marks.of(site).count()).sum());
         let file_weight = self.locations.weight(place).weight;
         for (part, site) in self.locations.sites(place) {
-            terms.extend(self.ledger.marks.of(site).filter_map(|mark| {
-                let (kind, source) = (self.ledger.kinds[mark.kind as usize], self.ledger.source(mark.kind));
-                let (since, withdrawn) =
-                    source.scan.map_or((mark.at, false), |scan| self.ledger.scans.state(mark, scan, latest));
-                let (weight, purpose) = self.weights[kind.source as usize];
-                (since <= latest).then(|| Term {
-                    mark,
-                    finding: self.ledger.finding(mark.kind),
-                    worker: &source.worker,
-                    named: !self.ledger.fingerprints[kind.fingerprint as usize].is_empty(),
-                    purpose,
-                    scanned: source.scan.map(|_| source.discount()),
-                    daily: &*source.category == RUNTIME_ERROR && self.ledger.scans.position(mark.key).is_some(),
-                    withdrawn,
-                    since,
-                    part: (part != place).then_some(part),
-                    half_life: kind.half_life(),
-                    strength: mark.strength * weight * file_weight,
-                    role: Role::Ignored,
-                })
-            }));
+            let part = (part != place).then_some(part);
+            terms.extend(self.ledger.marks.of(site).filter_map(|mark| self.term(mark, part, file_weight, latest)));
         }
+        terms.extend(self.inherited(place, &terms, latest));
+        terms
+    }
+
+    /// A finding is refused or fixed at its file. Returns those deposits for a place inside it, with their undos.
+    fn inherited(&self, place: usize, own: &[Term], latest: i64) -> Vec<Term<'_>> {
+        let Some(file) = self.locations.places[place].parent else { return Vec::new() };
+        let marks = self.locations.places[file].sites.iter().flat_map(|site| self.ledger.marks.of(*site));
+        let cooling = marks.filter(|mark| mark.strength <= 0.0 && self.ledger.source(mark.kind).scan.is_none());
+        let mut terms = Vec::from_iter(
+            cooling.filter_map(|mark| self.term(mark, None, self.locations.weight(place).weight, latest)),
+        );
+        let findings = BTreeSet::from_iter(own.iter().filter(|_| !terms.is_empty()).map(|term| term.finding));
+        let cools = |term: &Term| term.named && term.strength < 0.0 && findings.contains(term.finding);
+        let has_any = terms.iter().any(cools);
+        terms.retain(|term| cools(term) || (has_any && term.purpose == Purpose::Restore));
         terms
     }
 
@@ -294,6 +321,9 @@ impl Field {
             let until = time(term.refuses_until(reading.time, &self.settings)?);
             Some(Refusal { worker: term.worker.to_owned(), at: time(term.mark.at), until })
         };
+        // A file's refusal can be taken back only at the file.
+        let file = self.locations.places[reading.place].parent;
+        terms.retain(|term| Some(self.locations.site_places[term.mark.site as usize]) != file);
         let refusals = BTreeSet::from_iter(terms.iter().filter_map(refusal)).into_iter().collect();
         Situation { findings: reading.candidate().findings, refusals, suppressed }
     }

@@ -205,7 +205,7 @@ impl Locations {
                 if let Some(file) = parent {
                     self.places[file].children.insert(place);
                 }
-                changed.extend(former.into_iter().chain(parent));
+                changed.extend(former.into_iter().chain(parent).chain([place]));
             }
         }
         changed

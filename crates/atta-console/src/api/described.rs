@@ -51,7 +51,7 @@ impl Parameters {
                 let name = headline(&name, 60);
                 (say!("console.unknown_parameter", name), suggest(&name, self.names.iter().map(String::as_str)))
             }
-            None if self.needs_repo && caller.app.host.repositories().len() > 1 && !given().any(|it| it == "repo") => {
+            None if self.needs_repo && caller.repositories().nth(1).is_some() && !given().any(|it| it == "repo") => {
                 (say!("console.needs_repository"), say!("console.no_such_repository_hint"))
             }
             None => return Ok(()),

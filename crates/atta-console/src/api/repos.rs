@@ -1,11 +1,13 @@
 //! Lists the repositories, and pauses one of them.
 
+use atta_client::audit::Kind;
 use atta_client::status::Status;
 use atta_client::stops::{self, StopView};
 use atta_warden::stops::paused_for;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use super::actions::Reason;
 use crate::reads::{self, NoInput};
 use crate::request::{Caller, Reply};
 
@@ -25,7 +27,7 @@ pub(super) async fn list(caller: Caller, _: NoInput) -> Reply<Vec<Repo>> {
         stops: known.stops.iter().filter(|stop| stop.repo == name).cloned().map(StopView::from).collect(),
         name,
     };
-    Ok(caller.app.host.repositories().iter().map(|repository| describe(repository.name.to_string())).collect())
+    Ok(caller.repositories().map(|repository| describe(repository.name.to_string())).collect())
 }
 
 #[derive(Default, Deserialize, JsonSchema)]
@@ -35,11 +37,13 @@ pub(super) struct PauseOne {
 }
 
 pub(super) async fn pause(caller: Caller, PauseOne { reason }: PauseOne) -> Reply<Status> {
-    stops::pause_only(caller.bus(), caller.repo(), &caller.person.name, &reason).await?;
+    let pause = async { Ok(stops::pause_only(caller.bus(), caller.repo(), &caller.person.name, &reason).await?) };
+    caller.once(caller.client().act(Kind::Paused, "", &reason), pause).await?;
     reads::status(&caller).await
 }
 
-pub(super) async fn unpause(caller: Caller, _: NoInput) -> Reply<Status> {
-    stops::unpause_only(caller.bus(), caller.repo(), &caller.person.name).await?;
+pub(super) async fn unpause(caller: Caller, Reason { reason }: Reason) -> Reply<Status> {
+    let unpause = async { Ok(stops::unpause_only(caller.bus(), caller.repo(), &caller.person.name).await?) };
+    caller.once(caller.client().act(Kind::Unpaused, "", &reason), unpause).await?;
     reads::status(&caller).await
 }

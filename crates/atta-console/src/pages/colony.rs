@@ -123,13 +123,28 @@ fn worker(caller: &Caller, worker: &WorkerView) -> Markup {
     }
 }
 
+fn pause(caller: &Caller, status: &Status) -> Markup {
+    let is_paused =
+        |only: bool| status.stops.iter().any(|stop| stop.reason() == Reason::Paused && stop.repo.is_some() == only);
+    let offers_all = caller.operates_colony() && !is_paused(false);
+    let offers_one = (caller.repositories().nth(1).is_some() || !caller.operates_colony()) && !is_paused(true);
+    let fields = html! {
+        (reason("reason"))
+        @if offers_one {
+            @let confirm = say!("page_colony.stop_all_new_steps_and", repo = caller.repo());
+            (other_button(caller, "/repo/pause", &say!("page_colony.pause_repo_only", repo = caller.repo()), Some(&confirm)))
+        }
+        @if offers_all { button data-confirm=(say!("page_colony.stop_all_new_steps")) { (say!("page_colony.pause")) } }
+    };
+    html! { @if offers_all || offers_one { (form(caller, "/pause", &fields)) } }
+}
+
 pub(super) async fn page(caller: Arc<Caller>, _: NoInput) -> Reply<Page> {
     let (status, stats, canary_view) =
         (reads::status(&caller).await?, reads::stats(&caller).await?, reads::canary(&caller).await?);
     let limits = caller.bus().limits(caller.repo()).await?.unwrap_or_default();
-    let paused = status.stops.iter().any(|stop| stop.reason() == Reason::Paused);
     let body = html! {
-        div.heading { h1 { (say!("page.colony")) } @if !paused && caller.operates_colony() { (form(&caller, "/pause", &html! { (reason("reason")) button data-confirm=(say!("page_colony.stop_all_new_steps")) { (say!("page_colony.pause")) } })) } }
+        div.heading { h1 { (say!("page.colony")) } (pause(&caller, &status)) }
         (overview(&status, &stats))
         @for stop in &status.stops { (stop_card::card(&caller, stop, &limits)) }
         @if let Some(trouble) = &status.loop_trouble { p.card.attention { (say!("page_colony.ticket_loop_has_problem")) " " (user_text(trouble)) } }

@@ -1,7 +1,7 @@
 //! The card of a stop, with what a person can do about it.
 
 use atta_client::stops::StopView;
-use atta_warden::stops::{Reason, Scope};
+use atta_warden::stops::Reason;
 use atta_wire::Limits;
 use maud::{Markup, html};
 
@@ -43,8 +43,7 @@ fn raise(caller: &Caller, limits: &Limits) -> Markup {
 }
 
 pub(super) fn card(caller: &Caller, stop: &StopView, limits: &Limits) -> Markup {
-    let may_clear =
-        stop.reason().clears_on_unpause() && (stop.scope() != Some(Scope::Colony) || caller.operates_colony());
+    let may_clear = stop.reason().clears_on_unpause() && (stop.repo.is_some() || caller.operates_colony());
     let subject = stop.subject.as_deref().unwrap_or_default();
     let heading = sentence(&format!("{} {subject}", words(&stop.scope)));
     html! {

@@ -1,7 +1,7 @@
 //! What a triage run is told, and a person's "not now".
 
 use atta_field::triage::{Background, Links, holds, not_now, set_aside_until, task, undo_not_now};
-use atta_field::{Deposit, Settings};
+use atta_field::{Deposit, Field, Settings};
 use atta_wire::TrackerHabits;
 use serde_json::json;
 
@@ -66,4 +66,26 @@ fn a_signal_says_whom_it_harms_since_when_and_links_to_its_line() {
          Source: [sentry](https://sentry.test/1)."
     );
     assert!(signal.name == "TypeError" && !task.body.contains("/home/"), "{}", task.body);
+}
+
+#[test]
+fn a_function_cools_with_its_file_and_only_for_the_findings_that_were_set_aside() {
+    let finding = |name: &str, strength, on| {
+        deposit("function a.py::total", "sentry", strength, on, json!({"fingerprint": name}))
+    };
+    let score = |field: &mut Field| field.hotspots(day(1.0), 1, Some("function"), None)[0].score;
+    let mut field = Field::default();
+    field.set_tree(tree());
+    field.add(1, &[finding("old", 4.0, 1.0)]);
+    let (file, situation) =
+        (field.candidates(day(1.0), 1).remove(0).hotspot, field.situation(day(1.0), "file", "a.py"));
+    assert_eq!(score(&mut field), 4.0);
+    field.add(2, &not_now(&file, &situation, ("ann", "Later"), (-1.5, 60.0), &Settings::default(), day(1.0)));
+    assert_eq!(score(&mut field), 0.0);
+    assert_eq!(set_aside_until(&field.situation(day(1.0), "function", "a.py::total")), None);
+    field.add(3, &[Deposit { id: "new".into(), ..finding("new", 1.0, 1.0) }]);
+    assert_eq!(score(&mut field), 1.0);
+    let undo = undo_not_now(&file, &field.situation(day(1.0), "file", "a.py"), "ann", day(1.0)).unwrap();
+    field.add(4, &[Deposit { id: "undo".into(), ..undo }]);
+    assert!(score(&mut field) > 4.0);
 }

@@ -43,7 +43,7 @@ fn name(text: &str) -> Result<String, String> {
 }
 
 async fn list(global: &Global) -> Result<Exit> {
-    let links = links::list(&Client::connect(global, Need::AnyWorker).await?.bus).await?;
+    let links = links::list(&Client::for_colony(global).await?.bus).await?;
     let row = |LinkView { name, read_only, repos, made_by, made_at, until }| {
         let repos = if repos.is_empty() { "all".to_owned() } else { repos.join(", ") };
         let level = if read_only { "read" } else { "act" }.to_owned();
@@ -61,7 +61,7 @@ async fn list(global: &Global) -> Result<Exit> {
 }
 
 async fn revoke(name: &str, global: &Global) -> Result<Exit> {
-    let client = Client::connect(global, Need::AnyWorker).await?;
+    let client = Client::for_colony(global).await?;
     let count = links::revoke(&client.bus, name, &client.person().await).await?;
     if global.json {
         print_json(&json!({"name": name, "revoked": count}));

@@ -1,4 +1,5 @@
 use anyhow::Result;
+use atta_client::audit::{self, Kind};
 use atta_text::english;
 use serde_json::json;
 
@@ -17,6 +18,8 @@ pub struct Args {
 pub async fn run(args: Args, global: &Global) -> Result<Exit> {
     let client = Client::for_repository(&args.name, global).await?;
     let ended = atta_client::repos::forget(&client.repo_client().await, &client.index().await?).await?;
+    let act = Kind::ForgotARepository.by(&client.person().await, client.via, &client.repo, "");
+    audit::record(&client.bus, &act).await?;
     match global.json {
         true => print_json(&json!({"repo": client.repo, "runs": Vec::from_iter(ended.iter().map(|key| &key.run))})),
         false => print(&english!("cli.forgotten", repo = client.repo, runs = ended.len())),

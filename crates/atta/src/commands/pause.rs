@@ -5,6 +5,7 @@ use atta_client::audit::{self, Kind};
 use atta_client::stops::{self, StopView, stops_of};
 use atta_client::upgrade;
 use atta_text::english;
+use atta_wire::Act;
 use serde_json::json;
 
 use crate::args::Global;
@@ -45,6 +46,7 @@ async fn connect(only: Option<&str>, global: &Global) -> Result<Client> {
 pub async fn pause(args: Args, global: &Global) -> Result<Exit> {
     let client = connect(args.only.as_deref(), global).await?;
     let (by, reason) = (client.person().await, args.reason.unwrap_or_default());
+    let act = Act { repo: args.only.clone().unwrap_or_default(), ..Kind::Paused.by(&by, client.via, "", &reason) };
     let (json, text) = match (args.for_upgrade, args.only) {
         (Some(seconds), _) => {
             let unanswered = upgrade::prepare(&client.bus, &by, &reason, Duration::from_secs(seconds.into())).await?;
@@ -59,7 +61,7 @@ pub async fn pause(args: Args, global: &Global) -> Result<Exit> {
             (json!({"paused": true}), english!("cli.paused", repos = client.bus.repos().await?.len()))
         }
     };
-    audit::record(&client.bus, &Kind::Paused.by(&by, client.via, "", &reason)).await?;
+    audit::record(&client.bus, &act).await?;
     if global.json {
         print_json(&json)
     } else {
@@ -78,6 +80,8 @@ pub async fn unpause(args: UnpauseArgs, global: &Global) -> Result<Exit> {
         Some(_) => stops::unpause_only(bus, repo, by).await?,
         None => stops::unpause(bus, repo, by).await?,
     }
+    let act = Kind::Unpaused.by(by, client.via, if args.afresh { "--afresh" } else { "" }, "");
+    audit::record(bus, &Act { repo: args.only.clone().unwrap_or_default(), ..act }).await?;
     let remaining = match repo.is_empty() {
         true => bus.stops().await?,
         false => atta_wire::Stops { stops: stops_of(bus, repo, &client.index().await?).await?, ..Default::default() },

@@ -21,7 +21,14 @@ impl Examination {
         let repos = only.map_or_else(|| Vec::from_iter(served), |repo| vec![repo.to_owned()]);
         let check = async |repo: String| {
             let (pool, track) = (DEFAULT_POOL.to_owned(), atta_wire::STABLE_TRACK.to_owned());
-            let client = RepoClient { bus: bus.clone(), repo: (&repo).into(), pool, track, requester: String::new() };
+            let client = RepoClient {
+                via: atta_wire::Via::Cli,
+                bus: bus.clone(),
+                repo: (&repo).into(),
+                pool,
+                track,
+                requester: String::new(),
+            };
             (repo, client.check_access().await)
         };
         for (repo, access) in stream::iter(repos).map(check).buffered(AT_ONCE).collect::<Vec<_>>().await {
