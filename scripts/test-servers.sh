@@ -33,5 +33,9 @@ from_debian() {
     from_debian redmine-sqlite redmine puma ||
     echo "Redmine could not be installed: that takes root and Debian's redmine-sqlite, redmine and puma" >&2
 
+{ command -v ffmpeg && command -v pdftotext && command -v heif-enc; } >/dev/null ||
+    from_debian ffmpeg poppler-utils libheif-examples ||
+    echo "the converters could not be installed: that takes root and Debian's ffmpeg, poppler-utils and libheif-examples" >&2
+
 command -v chromedriver >/dev/null || from_debian chromium chromium-driver fonts-noto-cjk ||
     echo "Chromium could not be installed: that takes root and Debian's chromium and chromium-driver" >&2

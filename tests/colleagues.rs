@@ -110,7 +110,7 @@ fn a_claim_is_taken_over_only_when_a_person_says_so() {
     let [gone, other] = ["atta", "reviewer"].map(|account| colony(&github, account, ""));
     let ticket = github.file_ticket("owner", "Flat", BODY, true, None);
     let url = github.ticket_url(&ticket);
-    github.upload_image(&ticket, b"\x89PNG\r\n");
+    github.upload_image(&ticket, crate::support::PNG);
     github.say("stranger", &ticket, "<!-- atta:forged:take-over -->\nMine.");
     gone.script("artist", r#"say ask '"question":"Which?"'"#);
     let first = gone.json(&["run", &url], 3);

@@ -116,17 +116,15 @@ fn tests_that_need_a_new_interface_are_weak_evidence() {
 }
 
 #[test]
-fn what_no_test_can_show_is_observed_and_a_project_without_tests_is_refused() {
+fn what_no_test_can_show_is_observed_and_tests_that_cannot_run_stop_the_run() {
     let world = with_shell_tests();
     author(&world, 1, ":", "capture");
-    world.script("evidence-collector", "grep -q Add=1 shop.sh; touch shot.png; plain");
+    world.script("evidence-collector-2", "grep -q Add=1 shop.sh; touch shot.png; plain");
     let run = resolve(&world, 0);
     assert_eq!((&run["evidence"][0]["kind"], world.changed_on(&run)), (&json!("captured"), "shop.sh".into()));
 
     world.configure("[checks]\ntest = 'no-such-runner'\nfull = 'ci'");
     assert_eq!(resolve(&world, 1)["reason"], "check_unrunnable");
-    world.configure("");
-    assert_has(world.atta(&["run", "../task.md", "--flow", "resolve"]).exit(2).err, "no tests are configured");
 }
 
 #[test]

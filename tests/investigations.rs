@@ -6,10 +6,9 @@ use atta_testbed::{Desk, Folder, MockForge, Redmine, Sentry};
 use serde_json::{Value, json};
 
 use crate::support::proxy::Proxy;
-use crate::support::{World, assert_has, id, kill};
+use crate::support::{PNG, World, assert_has, id, kill};
 
 const NOTICE: &str = "The bug was not reproduced. Only the code was read.";
-const PNG: &[u8] = b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR";
 
 fn done(output: Value) -> Value {
     json!({"verdict": "done", "summary": "It is done.", "output": output})
@@ -161,6 +160,14 @@ fn a_japanese_ticket_with_a_screenshot_and_a_related_ticket_gets_a_report_withou
     for field in ["status", "assigned_to", "done_ratio", "spent_hours", "description"] {
         assert_eq!(before[field], after[field]);
     }
+
+    // A fact on the ticket leads to a second report beside the first.
+    world.reply("ticket-analyst", analysis(json!({"search_terms": []})));
+    redmine.say("owner", &ticket, "/atta answer 軽減税率の商品だけで起きます。");
+    world.once(&run, "it has a second report", |now| now["state"] == "waiting");
+    assert_has(world.prompt(&run, "code-investigator-2"), "軽減税率の商品だけ");
+    assert_eq!(world.json(&["approve", id(&run), "--choice", "post"], 0)["reason"], "posted");
+    assert_eq!(redmine.issue(&ticket)["attachments"][3]["filename"], format!("investigation-{}-2.md", id(&run)));
 }
 
 #[test]

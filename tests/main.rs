@@ -71,3 +71,4 @@ mod tutorial;
 mod upgrades;
 mod verdicts;
 mod waits;
+mod whole_ticket;

@@ -24,6 +24,10 @@ use serde_json::Value;
 pub const TASK: &str =
     "# Add the work file\n\n## Goal\nThere is a work file.\n\n## Acceptance criteria\n- [ ] work.txt exists\n";
 
+/// One grey pixel.
+pub const PNG: &[u8] = b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR\0\0\0\x01\0\0\0\x01\x08\0\0\0\0:~\x9bU\
+    \0\0\0\nIDATx\x9cch\0\0\0\x82\0\x81w\xcdr\xb6\0\0\0\0IEND\xaeB`\x82";
+
 pub fn project(path: &str) -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).ancestors().nth(2).unwrap().join(path)
 }

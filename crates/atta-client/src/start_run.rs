@@ -166,8 +166,9 @@ impl RepoClient {
             release: prepared.release,
             task: Some(Task {
                 language: prepared.language,
-                attachments: prepared.attachments,
-                unread: prepared.unread.clone(),
+                attachments: [&task.attachments[..], &prepared.attachments].concat(),
+                unread: [&task.unread[..], &prepared.unread].concat(),
+                facts: [&task.facts[..], &prepared.facts].concat(),
                 ..task
             }),
             base: prepared.base,

@@ -33,6 +33,16 @@ impl Asked {
         self.parameters().into_iter().find(|(key, _)| key == name).map(|(_, value)| value)
     }
 
+    /// Gives the name and the content of the file, if the body is a form with only this field.
+    pub fn upload(&self, field: &str) -> Option<(String, Vec<u8>)> {
+        let boundary = self.header("content-type").strip_prefix("multipart/form-data; boundary=")?;
+        let part = self.body.strip_suffix(format!("\r\n--{boundary}--\r\n").as_bytes())?;
+        let (head, content) = part.split_at(part.windows(4).position(|four| four == b"\r\n\r\n")? + 4);
+        let name =
+            str::from_utf8(head).ok()?.split_once(&format!("name=\"{field}\"; filename=\""))?.1.split('"').next()?;
+        Some((name.to_owned(), content.to_vec()))
+    }
+
     /// Gives null if the body is not JSON.
     pub fn json(&self) -> Value {
         serde_json::from_slice(&self.body).unwrap_or_default()

@@ -9,6 +9,7 @@ const JOINER: char = '\u{2060}';
 const CLOSING: &str = r"(?i-u:\b(?:clos(?:e[sd]?|ing)|fix(?:e[sd]|ing)?|resolv(?:e[sd]?|ing)|implement(?:s|ed|ing)?):?\s+(?:issues? )?([\w./-]*#\d|gh-\d|https?:))";
 
 crate::patterns! {
+    SOURCE = r#"<(?:img|video)[^>]*? src=["']([^"']+)["']"#;
     /// This finds everything that a forge would act on.
     ACTIVE = format!(r"<|!\[|&#?[0-9A-Za-z]+;|@[0-9A-Za-z_]|{CLOSING}");
     CLOSES = CLOSING;
@@ -47,6 +48,19 @@ fn escape(prose: &str) -> String {
         (first, rest) => format!("{first}{JOINER}{rest}"),
     });
     escaped.into_owned()
+}
+
+/// Returns the target of each image and link, with true for an image.
+pub fn targets(text: &str) -> Vec<(String, bool)> {
+    let of_event = |event| match event {
+        Event::Start(Tag::Image { dest_url, .. }) => vec![(dest_url.into_string(), true)],
+        Event::Start(Tag::Link { dest_url, .. }) => vec![(dest_url.into_string(), false)],
+        Event::Html(html) | Event::InlineHtml(html) => {
+            SOURCE.captures_iter(&html).map(|found| (found[1].to_owned(), true)).collect()
+        }
+        _ => Vec::new(),
+    };
+    Parser::new(text).flat_map(of_event).collect()
 }
 
 /// Makes Markdown safe. Code stays as it is, and an unclosed code fence is closed.

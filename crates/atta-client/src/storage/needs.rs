@@ -64,8 +64,11 @@ impl<'a> Output<'a> {
         let proofs = || judged.iter().flat_map(|own| &own.proofs);
         checks.extend(proofs().flat_map(|proof| &proof.before));
         let jobs = pulls.iter().flat_map(|pull| &pull.ci);
+        let steps = proofs().flat_map(|proof| &proof.steps).flat_map(|steps| steps.before.iter().chain(&steps.after));
+        let files = checks.iter().flat_map(|check| &check.artifacts).chain(proofs().flat_map(|proof| &proof.artifacts));
+        let files = files.chain(steps.flat_map(|seen| &seen.files)).map(|file| &*file.blob);
         Self {
-            logs: checks.iter().map(|check| &*check.log).chain(jobs.map(|job| &*job.log)).collect(),
+            logs: checks.iter().map(|check| &*check.log).chain(jobs.map(|job| &*job.log)).chain(files).collect(),
             tests: checks.iter().map(|check| &*check.tests).collect(),
             has_proofs: proofs().next().is_some(),
         }

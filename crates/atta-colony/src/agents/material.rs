@@ -5,19 +5,20 @@ use std::path::Path;
 use anyhow::Result;
 use atta_flow::model::CommitId;
 use atta_flow::prompt::{Attachment, Diff, Evidence, Logs};
-use atta_git::Mirror;
-use atta_text::{english, slug};
-use atta_wire::{Brief, Task};
+use atta_text::english;
+use atta_wire::Brief;
 
+use super::exhibits::{self, Exhibits};
+use super::workspace::Workspace;
 use crate::queue::attempt::ActiveAttempt;
 
 pub(super) async fn collect(
     attempt: &ActiveAttempt,
     brief: &Brief,
     writes: bool,
-    mirror: &Mirror,
-    scratch: &Path,
+    workspace: &Workspace,
 ) -> Result<Evidence> {
+    let (mirror, scratch) = (&workspace.mirror, workspace.scratch.as_path());
     let start = if brief.in_item { attempt.parent() } else { attempt.base.checkpoint() };
     let (base, from) = (attempt.base_commit(), start.commit_id());
     let diff_of = async |from: &CommitId, to: &CommitId, name: &str| {
@@ -40,8 +41,9 @@ pub(super) async fn collect(
         candidates.push(diff_of(&attempt.head_commit(), &work.commit_id(), &format!("attempt-{number}.diff")).await?);
     }
     let recent_commits = if writes { mirror.recent_subjects(&base).await? } else { Vec::new() };
-    let (logs, exhibits) = (logs(attempt, brief, scratch).await?, exhibits(attempt, brief, scratch).await?);
-    Ok(Evidence { base_commit: start.commit, diff, logs, candidates, changed, exhibits, recent_commits })
+    let logs = logs(attempt, brief, scratch).await?;
+    let Exhibits { files: exhibits, unread } = exhibits::lay_out(attempt, workspace, brief).await?;
+    Ok(Evidence { base_commit: start.commit, diff, logs, candidates, changed, exhibits, unread, recent_commits })
 }
 
 async fn logs(attempt: &ActiveAttempt, brief: &Brief, scratch: &Path) -> Result<Logs> {
@@ -59,16 +61,4 @@ async fn logs(attempt: &ActiveAttempt, brief: &Brief, scratch: &Path) -> Result<
         logs.insert(check.log.clone(), Attachment { path: path.display().to_string(), text });
     }
     Ok(logs)
-}
-
-async fn exhibits(attempt: &ActiveAttempt, brief: &Brief, scratch: &Path) -> Result<Vec<(String, String)>> {
-    let mut exhibits = Vec::new();
-    let reported = brief.task.iter().filter_map(Task::bug_report).flat_map(|report| &report.attachments);
-    for exhibit in reported.chain(brief.task.iter().chain(&brief.unit).flat_map(|task| &task.attachments)) {
-        let ending = slug(exhibit.name.rsplit('.').next().unwrap_or_default(), 8);
-        let path = scratch.join(format!("attachment-{}.{ending}", exhibits.len() + 1));
-        std::fs::write(&path, attempt.worker.bus.blob(&exhibit.blob).await?)?;
-        exhibits.push((exhibit.name.clone(), path.display().to_string()));
-    }
-    Ok(exhibits)
 }

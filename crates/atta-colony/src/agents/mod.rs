@@ -4,6 +4,7 @@ mod checks;
 mod citations;
 mod cleanup;
 mod commit;
+mod exhibits;
 mod material;
 mod money;
 mod observer;
@@ -109,7 +110,7 @@ async fn perform(attempt: &ActiveAttempt) -> Result<Report> {
         }
         None => bail!("this worker does not know that kind of order"),
     };
-    Ok(Report { caveats, ..report })
+    Ok(Report { caveats: [caveats, report.caveats].concat(), ..report })
 }
 
 /// Starts a lane for each agent. A run may have pinned an agent that this process's configuration does not name.

@@ -40,7 +40,7 @@ pub(crate) async fn play(attempt: &ActiveAttempt, brief: &Brief, release: &Relea
     }
     let had_git_settings = workspace.checkout.has_added_git_settings();
     let scratch = &workspace.scratch;
-    let evidence = super::material::collect(attempt, brief, role.writes(), &workspace.mirror, scratch).await?;
+    let evidence = super::material::collect(attempt, brief, role.writes(), &workspace).await?;
     let kit = match Kit::gather(attempt, &workspace, release, (&agent, brief), &evidence.changed).await? {
         Ok(kit) => kit,
         Err(failure) => return Ok(report(Body::Failure(failure))),
@@ -133,7 +133,7 @@ pub(crate) async fn play(attempt: &ActiveAttempt, brief: &Brief, release: &Relea
         attempt.note(filled);
         Body::Role(result)
     });
-    Ok(Report { body: Some(body), last_steer: outcome.last_steer, ..kept })
+    Ok(Report { body: Some(body), last_steer: outcome.last_steer, caveats: evidence.unread, ..kept })
 }
 
 fn resolved(workspace: &Workspace, brief: &Brief, verdict: Verdict) -> Result<(), String> {

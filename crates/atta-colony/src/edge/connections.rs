@@ -124,6 +124,11 @@ impl Connections {
         Ok(trackers.into_iter().find_map(|tracker| Some((tracker, tracker.id_of(url)?))))
     }
 
+    /// An investigation's ticket may be in the integrator's tracker.
+    pub(super) fn tracker_for(&self, ticket: &atta_wire::Ticket) -> Result<&dyn Tracker, Problem> {
+        self.tracker_of(&ticket.url)?.map_or_else(|| self.tracker(), |(tracker, _)| Ok(tracker))
+    }
+
     /// Returns true if a pull request can close a ticket by its number.
     pub(super) fn tracks_on_forge(&self) -> bool {
         self.forge.is_ok() && self.config.forge.as_ref().is_some_and(|forge| self.config.tracker.is_issues_of(forge))

@@ -4,7 +4,6 @@ use anyhow::Result;
 use atta_bus::Bus;
 use atta_connectors::Error;
 use atta_connectors::tracker::{self, Tracker};
-use atta_flow::features::pull_request::slash_commands::is_slash_command;
 use atta_text::{english, fenced};
 use atta_wire::{Posting, Problem, ReadTicket, Search, Ticket};
 
@@ -12,29 +11,13 @@ use crate::edge::comments::Comments;
 use crate::edge::connections::Connections;
 use crate::edge::context::RepoContext;
 use crate::edge::errors::{affects_all_items, is_permanent};
+use crate::edge::tickets::facts::Reader;
 use atta_client::bug_report::BugReport;
 use atta_client::errands::Errand;
 use atta_client::observe::sentry_of;
 
 const MAX_RELATED: usize = 8;
 const RELATED_BYTES: usize = 4000;
-
-/// Returns the ticket with all public comments. People who report bugs are rarely members, and no role of this flow can
-/// write.
-async fn whole_text(tracker: &dyn Tracker, ticket: &tracker::Ticket) -> Result<String> {
-    let mut text = format!("# {}\n\n{}\n", ticket.title, ticket.body.trim());
-    for note in tracker
-        .notes(&ticket.id)
-        .await?
-        .iter()
-        .filter(|note| note.key.is_none() && !note.private && !is_slash_command(&note.body))
-    {
-        let comment =
-            english!("start_run.bug_report_comment", by_author = note.author == ticket.author, body = note.body);
-        text += &format!("\n{comment}\n");
-    }
-    Ok(text)
-}
 
 /// Reads a ticket or a Sentry issue. The observers' group has the key for Sentry.
 pub(super) async fn read_any(context: &RepoContext, url: &str) -> Result<ReadTicket> {
@@ -57,9 +40,12 @@ pub(super) async fn read(bus: &Bus, connections: &Connections, url: &str) -> Res
         ticket => ticket?,
     };
     let mut file = BugReport::new(&tracker.people(&id).await?, connections.secrets());
-    crate::edge::tickets::attachments::add(&mut file, bus, tracker, &ticket).await?;
+    let mut reader = Reader::of_all_comments(tracker, connections.secrets(), std::slice::from_ref(&ticket.id));
+    let facts = reader.read(bus, &ticket, &mut file).await?;
     let own = Ticket { id: ticket.id.clone(), url: ticket.url.clone(), reference: String::new() };
-    file.into_task(ticket.url.clone(), Some(own), &whole_text(tracker, &ticket).await?)
+    let mut read = file.into_task(ticket.url.clone(), Some(own), &reader.whole_text(&ticket).await?)?;
+    read.task.get_or_insert_default().facts.push(facts);
+    Ok(read)
 }
 
 fn locate<'a>(connections: &'a Connections, ticket: &Option<Ticket>) -> Result<(&'a dyn Tracker, String), Problem> {
@@ -84,8 +70,9 @@ pub(super) async fn search(connections: &Connections, search: &Search) -> Result
     }
     found.sort_by_key(|(_, hits)| std::cmp::Reverse(*hits));
     let (mut people, mut texts) = (tracker.people(&own).await?, Vec::new());
+    let mut reader = Reader::of_all_comments(tracker, connections.secrets(), &[]);
     for (ticket, _) in found.iter().take(MAX_RELATED) {
-        let read = async { anyhow::Ok((tracker.people(&ticket.id).await?, whole_text(tracker, ticket).await?)) };
+        let read = async { anyhow::Ok((tracker.people(&ticket.id).await?, reader.whole_text(ticket).await?)) };
         match read.await {
             Ok((names, text)) => {
                 people.extend(names);

@@ -29,6 +29,8 @@ pub struct Checks {
     pub setup_files: Vec<InHome>,
     pub copy: Vec<RelativePath>,
     format: String,
+    /// The patterns of the files that are kept from each check, such as a browser test's screenshots.
+    pub artifacts: Vec<RelativePath>,
     test_files: Option<Globs>,
     retries: Option<u8>,
     slots: Option<Count>,
@@ -97,6 +99,7 @@ pub struct Check<'a> {
     pub services: Vec<(&'a str, &'a Service)>,
     lock: Option<&'a str>,
     pub retries: u8,
+    pub artifacts: &'a [RelativePath],
 }
 
 impl<'a> Check<'a> {
@@ -161,6 +164,7 @@ macro_rules! check {
             services: $checks.services_of($keys.services.as_deref()),
             lock: $keys.lock.as_ref().map(|name| name.0.as_str()),
             retries: $checks.retries.unwrap_or(1),
+            artifacts: &$checks.artifacts,
             ..Check::default()
         }
     };
@@ -252,10 +256,12 @@ impl Checks {
         chosen.find(|checks| !checks.is_empty()).unwrap_or_default()
     }
 
-    /// Stands for a role's session, which gets the services of every check that runs here.
+    /// Stands for a role's session, which gets the services of every check that runs here, and those that no check uses.
     pub fn for_roles(&self) -> Check<'_> {
         let local = self.all().into_iter().filter(|check| check.full != Full::Ci || check.focused.is_some());
-        let services: BTreeMap<&str, &Service> = local.flat_map(|check| check.services).collect();
+        let used = Vec::from_iter(self.all().into_iter().flat_map(|check| check.services).map(|(name, _)| name));
+        let unused = self.services_of(None).into_iter().filter(|(name, _)| !used.contains(name));
+        let services: BTreeMap<&str, &Service> = local.flat_map(|check| check.services).chain(unused).collect();
         Check { services: Vec::from_iter(services), ..Check::default() }
     }
 

@@ -44,6 +44,9 @@ pub trait Forge: Send + Sync {
     async fn comments(&self, on: Topic) -> Result<Vec<Comment>>;
     async fn comment(&self, on: Topic, body: &str) -> Result<Comment>;
     async fn edit_comment(&self, on: Topic, id: &str, body: &str) -> Result<()>;
+    /// Stores a picture where those who may read the topic can see it, and returns the target for a Markdown image. It is
+    /// `None` if the forge refuses the picture. The name must be plain ASCII, and differ for each content.
+    async fn add_picture(&self, on: Topic, name: &str, bytes: &[u8]) -> Result<Option<String>>;
     /// Deleting a comment that no longer exists is not an error.
     async fn delete_comment(&self, on: Topic, id: &str) -> Result<()>;
 

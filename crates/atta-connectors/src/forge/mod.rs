@@ -7,6 +7,7 @@ mod github;
 mod gitlab;
 mod interface;
 mod model;
+mod pictures;
 mod settings;
 pub mod webhook;
 

@@ -29,6 +29,9 @@ use crate::json::typed;
 use crate::{Error, Result, Throttle};
 
 const MOST_REDIRECTS: usize = 5;
+const LARGEST_REPLY: usize = 32 << 20;
+/// GitHub takes recordings of this size.
+pub(crate) const LARGEST_FILE: usize = 100 << 20;
 
 /// Percent-encodes a text as one segment of a path, or as one value of a query.
 pub fn encode(text: &str) -> String {
@@ -62,12 +65,27 @@ pub struct Request {
     /// Set this if the service answers in plain text. Only the end of a long reply is kept, and errors need not be
     /// JSON.
     pub plain: bool,
+    /// A longer reply is an error.
+    pub most_bytes: usize,
 }
 
 impl Request {
     pub fn new(method: Method, path: &str) -> Self {
         let write = method != Method::GET;
-        Self { method, path: path.to_owned(), body: None, headers: HeaderMap::new(), write, plain: false }
+        let (path, headers) = (path.to_owned(), HeaderMap::new());
+        Self { method, path, body: None, headers, write, plain: false, most_bytes: LARGEST_REPLY }
+    }
+
+    /// Makes a POST of a form with one file.
+    pub fn upload(path: &str, field: &str, name: &str, bytes: &[u8]) -> Self {
+        let (boundary, name) = (atta_wire::digest(bytes), name.replace(['"', '\\', '\r', '\n'], "_"));
+        let head =
+            format!("--{boundary}\r\nContent-Disposition: form-data; name=\"{field}\"; filename=\"{name}\"\r\n\r\n");
+        let mut request = Self::new(Method::POST, path);
+        request.body = Some([head.as_bytes(), bytes, format!("\r\n--{boundary}--\r\n").as_bytes()].concat());
+        let kind = HeaderValue::try_from(format!("multipart/form-data; boundary={boundary}"));
+        request.headers.extend(kind.map(|kind| (CONTENT_TYPE, kind)));
+        request
     }
 
     pub fn json(method: Method, path: &str, body: &Value) -> Self {
@@ -163,7 +181,7 @@ impl Client {
     pub async fn download(&self, url: &str) -> Result<Vec<u8>> {
         let url = Url::parse(url).ok().filter(|url| url.origin() == self.base.origin());
         let url = url.ok_or_else(|| Error::Refused(english!("connector.file_elsewhere", service = self.service)))?;
-        Ok(self.send_to(url, &Request::new(Method::GET, "")).await?.body.into())
+        Ok(self.send_to(url, &Request { most_bytes: LARGEST_FILE, ..Request::new(Method::GET, "") }).await?.body.into())
     }
 
     /// Sends a GET without the credential, and returns the reply whatever its status is.
@@ -190,7 +208,7 @@ impl Client {
     }
 
     async fn send_to(&self, url: Url, request: &Request) -> Result<Reply> {
-        let cacheable = request.method == Method::GET && !request.plain;
+        let cacheable = request.method == Method::GET && !request.plain && request.most_bytes <= LARGEST_REPLY;
         let cached = cacheable.then(|| self.cache.lock().get(url.as_str())).flatten();
         let etag = cached.as_ref().and_then(|cached| cached.headers.get("etag"));
         let mut renewed = false;
@@ -261,7 +279,7 @@ impl Client {
             if let Some(body) = &request.body {
                 sending = sending.body(body.clone());
             }
-            let reply = transport::exchange(sending, request.plain).await;
+            let reply = transport::exchange(sending, request.plain, request.most_bytes).await;
             let reply = reply.map_err(|cause| Error::Down(format!("{what} failed: {cause}")))?;
             let next = reply.header("location").and_then(|location| url.join(location).ok());
             let Some(next) = next.filter(|_| matches!(reply.status, 301..=303 | 307 | 308)) else {

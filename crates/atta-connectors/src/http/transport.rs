@@ -11,7 +11,6 @@ use url::{Host, Url};
 use super::Reply;
 use crate::{Error, Result};
 
-const LARGEST_BODY: usize = 32 << 20;
 const TAIL: usize = 256 << 10;
 
 #[allow(deprecated, reason = "ring lacks post-quantum key exchange, but is the provider that the broker client links")]
@@ -55,15 +54,15 @@ fn repeat_dropped_reads(base: &Url) -> retry::Builder {
 }
 
 /// With `tail`, only the end of a long body is kept. Without it, a long body is an error.
-pub async fn exchange(request: RequestBuilder, tail: bool) -> Result<Reply, String> {
+pub async fn exchange(request: RequestBuilder, tail: bool, most_bytes: usize) -> Result<Reply, String> {
     let mut response = request.send().await.map_err(cause)?;
     let mut body = Vec::new();
     while let Some(chunk) = response.chunk().await.map_err(cause)? {
         body.extend_from_slice(&chunk);
         if tail {
             body.drain(..body.len().saturating_sub(TAIL));
-        } else if body.len() > LARGEST_BODY {
-            return Err(english!("connector.reply_too_large", mib = LARGEST_BODY >> 20));
+        } else if body.len() > most_bytes {
+            return Err(english!("connector.reply_too_large", mib = most_bytes >> 20));
         }
     }
     Ok(Reply { status: response.status().as_u16(), headers: response.headers().clone(), body: body.into() })
@@ -99,7 +98,7 @@ mod tests {
                     stream.write_all(reply.as_bytes()).unwrap();
                 }
             });
-            let reply = exchange(build(&url).unwrap().request(method, url), false).await;
+            let reply = exchange(build(&url).unwrap().request(method, url), false, TAIL).await;
             assert_eq!(reply.ok().map(|reply| reply.status), status);
         }
     }

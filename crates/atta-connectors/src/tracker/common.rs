@@ -69,3 +69,9 @@ pub fn project(settings: &Settings) -> Result<&str, Problem> {
 pub fn token(settings: &Settings, environment: Environment) -> Result<String, Problem> {
     (environment.secret)(settings.token_env().ok_or_else(|| missing_key("token_env"))?, "tracker")
 }
+
+/// Returns true for the name of a picture that atta has attached as evidence. No other image is ever shown.
+pub fn is_picture_name(name: &str) -> bool {
+    ["atta-before-", "atta-after-"].iter().any(|start| name.starts_with(start))
+        && name.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"-.".contains(&byte))
+}

@@ -67,6 +67,13 @@ fn plain(text: &str) -> String {
     BARE_NUMBER.replace_all(&text, "#$1").into_owned()
 }
 
+/// Returns everything in the text that could name a ticket, each once.
+pub fn mentions(text: &str) -> Vec<String> {
+    let text = plain(text);
+    let all = ONE.find_iter(&text).map(|one| one.as_str().trim_matches(['[', ']']).to_owned());
+    indexmap::IndexSet::<String>::from_iter(all).into_iter().collect()
+}
+
 /// Returns the references in the order of the text. A later denial withdraws one. `own` is the id of the text's ticket.
 pub fn references(text: &str, own: &str) -> Vec<String> {
     let (text, mut said) = (plain(text), Vec::new());

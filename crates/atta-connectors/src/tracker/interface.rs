@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use async_trait::async_trait;
 
-use super::model::{Attachment, Blocker, NewTicket, Note, Shape, Stage, Ticket};
+use super::model::{Attachment, Blocker, Details, NewTicket, Note, Shape, Stage, Ticket};
 use crate::Result;
 
 /// The tickets of one project. `Error::NotFound` means that a ticket does not exist.
@@ -32,6 +32,12 @@ pub trait Tracker: Send + Sync {
     async fn shape(&self) -> Result<Shape>;
     /// Reads one ticket, with its body.
     async fn ticket(&self, id: &str) -> Result<Ticket>;
+    /// Reads the ticket's other fields, its links, and the files that `ticket` does not list.
+    async fn details(&self, id: &str) -> Result<Details>;
+    /// Returns the Markdown by which another ticket's text names this one.
+    fn reference(&self, ticket: &Ticket) -> String {
+        ticket.url.clone()
+    }
     /// Returns the fields that writing a note must not change, by name.
     async fn fields(&self, id: &str) -> Result<BTreeMap<String, String>> {
         let Ticket { title, body, assignees, status, .. } = self.ticket(id).await?;
@@ -64,6 +70,11 @@ pub trait Tracker: Send + Sync {
     /// continues under `KEY-part2` and so on. If the file cannot be attached, its text follows under `KEY-file`. With a
     /// file and no text, only the file is written.
     async fn note(&self, id: &str, key: &str, markdown: &str, file: Option<(&str, &[u8])>) -> Result<()>;
+    /// Stores a picture for a note, and returns the target for a Markdown image. It is `None` if the tracker does not take
+    /// the picture. The name must be plain ASCII, and differ for each content.
+    async fn add_picture(&self, _id: &str, _name: &str, _bytes: &[u8]) -> Result<Option<String>> {
+        Ok(None)
+    }
     /// Returns the other fields that the tracker changed when it stored the note or the file under `key`.
     async fn side_effects(&self, _id: &str, _key: &str, _file: &str) -> Result<Vec<String>> {
         Ok(Vec::new())
@@ -87,6 +98,6 @@ pub trait Tracker: Send + Sync {
     async fn create(&self, new: &NewTicket) -> Result<Ticket>;
     /// Returns at most ten tickets, open or closed, that have all the words.
     async fn search(&self, words: &str) -> Result<Vec<Ticket>>;
-    /// Downloads a ticket's attachment of at most 32 MiB.
+    /// Downloads a ticket's attachment of at most 100 MiB.
     async fn download(&self, id: &str, attachment: &Attachment) -> Result<Vec<u8>>;
 }

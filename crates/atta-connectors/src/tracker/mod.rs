@@ -2,6 +2,7 @@
 //!
 //! To add a tracker, add a variant to `TrackerKind` in atta-config, a module here, and an arm in [`connect`].
 
+pub mod beside;
 mod blockers;
 mod common;
 mod depends_on;
@@ -14,6 +15,7 @@ mod notion;
 mod redmine;
 mod statuses;
 
+use std::path::Path;
 use std::sync::Arc;
 
 use atta_config::Forge;
@@ -23,6 +25,8 @@ use atta_text::english;
 use atta_wire::Problem;
 
 pub use self::blockers::blockers;
+pub use self::common::is_picture_name;
+pub use self::depends_on::{is_certain, mentions};
 pub use self::interface::Tracker;
 pub use self::marker::{mark, unmark};
 pub use self::model::*;
@@ -44,4 +48,11 @@ pub fn connect(
         TrackerKind::Notion => Arc::new(notion::Notion::from_config(settings, environment)?),
         TrackerKind::Files => Arc::new(files::Files::from_config(settings, environment)?),
     })
+}
+
+/// Makes the files tracker with its default settings, and its folder in the repository at `root`.
+pub fn task_folder(root: &Path) -> Result<Arc<dyn Tracker>, Problem> {
+    let files = files::Files::at(root, &Settings::default())?;
+    files.create_folder().map_err(atta_config::mistake)?;
+    Ok(Arc::new(files))
 }

@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::{Error, Result};
 
-pub(super) const LARGEST_DOWNLOAD: u64 = 32 << 20;
+pub const LARGEST_DOWNLOAD: u64 = crate::http::LARGEST_FILE as u64;
 
 /// How far a ticket is. If one status stands for two stages, it reads as the later stage.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -58,6 +58,23 @@ pub struct Ticket {
     pub parent: Option<String>,
     pub private: bool,
     pub attachments: Vec<Attachment>,
+}
+
+/// What a ticket says outside its text, its labels and its own attachments.
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
+pub struct Details {
+    /// The name and value of each field that is set. Fields that name people are left out.
+    pub fields: Vec<(String, String)>,
+    /// The tracker's word for each link, and a reference that `look_up` takes.
+    pub links: Vec<(String, String)>,
+    /// Further files. One from a comment comes with the comment's author.
+    pub files: Vec<(Attachment, Option<String>)>,
+}
+
+impl Details {
+    pub(super) fn add_field(&mut self, name: &str, value: &str) {
+        self.fields.extend((!value.trim().is_empty()).then(|| (name.to_owned(), value.trim().to_owned())));
+    }
 }
 
 /// A ticket or a pull request that another ticket waits for.

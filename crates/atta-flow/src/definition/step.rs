@@ -44,6 +44,7 @@ impl Builtin {
             Self::Evidence(EvidencePhase::Before) => {
                 &[O::Red, O::Green, O::Invalid, O::Untestable, O::Unprovable, O::Proven]
             }
+            Self::Evidence(EvidencePhase::Steps) => &[O::Shown, O::Unshown, O::Broken, O::Unscripted],
             Self::Evidence(EvidencePhase::After | EvidencePhase::Again | EvidencePhase::Unspecified) => {
                 &[O::Pass, O::Fail, O::Doubtful]
             }
@@ -157,8 +158,12 @@ impl StepFile {
             BuiltinKey { key, given: given.as_ref(), values }
         }
         let phases = || {
-            let named =
-                [("before", EvidencePhase::Before), ("after", EvidencePhase::After), ("again", EvidencePhase::Again)];
+            let named = [
+                ("before", EvidencePhase::Before),
+                ("after", EvidencePhase::After),
+                ("again", EvidencePhase::Again),
+                ("steps", EvidencePhase::Steps),
+            ];
             named.map(|(name, phase)| (name, Builtin::Evidence(phase))).into()
         };
         let ask = |question: &str, file: &StepFile| Builtin::Ask {

@@ -90,7 +90,7 @@ pub(super) fn session_usd(run: &Run, context: &Context) -> f64 {
 
 /// Returns what is left of the run's time budget.
 pub(super) fn millis_left(run: &Run, context: &Context) -> u64 {
-    let left = context.limits.time_budget_millis.saturating_sub(run.agent_millis());
+    let left = context.limits.time_budget_millis.saturating_sub(crate::features::timed_millis(run));
     if left < SHORTEST_MILLIS { 0 } else { left }
 }
 

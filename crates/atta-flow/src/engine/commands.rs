@@ -43,7 +43,14 @@ impl Decision<'_> {
             Some(_) | None if self.run.pull.has_ended() => Err(self
                 .run
                 .refusal(english!("refusal.pull_request_ended"), english!("refusal.pull_request_ended_hint"))),
-            Some(Action::Answer(answer)) => self.reply(command, None, &answer.text),
+            Some(Action::Answer(answer)) => {
+                let Some(changes) = features::unasked_answer(self.run, self.context.plan, command, &answer.text) else {
+                    return self.reply(command, None, &answer.text);
+                };
+                self.make(changes?);
+                self.move_to(&command.pool);
+                Ok(())
+            }
             Some(Action::Approve(approve)) => self.reply(command, Some(&approve.choice), &approve.text),
             Some(Action::Resume(resume)) => self.resume(command, resume),
             Some(Action::Cancel(cancel)) => self.cancel(&command.by, cancel.reason.trim()),

@@ -22,6 +22,7 @@ pub mod triage;
 mod uncommitted;
 pub mod unproven;
 
+use atta_text::english;
 use atta_wire::order::Work;
 use atta_wire::report::Body;
 use atta_wire::write::Kind;
@@ -32,6 +33,7 @@ pub(crate) use self::branch::screen::question_instead_of;
 pub(crate) use self::candidates::stages::{
     after_round as after_contest_round, parts as with_candidates, removed_tests as removed_by_candidate,
 };
+pub(crate) use self::investigation::go_on::timed_millis;
 pub(crate) use self::learning::decide_proposal;
 pub(crate) use self::pull_request::comments::{answer_request, next_request};
 pub(crate) use self::pull_request::updates::after_refusal;
@@ -241,6 +243,20 @@ pub(crate) fn revise(
     review::revision::start(run, plan, by, pull_request::comments::with_feedback(run, revision), is_offered)
 }
 
+/// Returns `None` if the answer is a reply to the run's question, or fits nothing.
+pub(crate) fn unasked_answer(
+    run: &Run,
+    plan: &RunPlan,
+    command: &Command,
+    text: &str,
+) -> Option<Result<Vec<Change>, Problem>> {
+    // A second fact may come while the investigation works on the first.
+    if run.task().bug_report().is_some() && run.status.halt().is_none() && run.results.draft.is_some() {
+        return Some(steer(run, plan, command, text));
+    }
+    investigation::go_on::take_fact(run, plan, command, text).map(Ok)
+}
+
 /// A run that only follows its pull request has no role to tell, so it takes a steer as a revision.
 pub(crate) fn steer(run: &Run, plan: &RunPlan, command: &Command, text: &str) -> Result<Vec<Change>, Problem> {
     let steered = steering::take(run, command, text)?;
@@ -272,6 +288,8 @@ pub(crate) fn adjust_brief(run: &Run, plan: &RunPlan, round: &Round, part: &Roun
         brief.circumstances.extend(run.evidence.proofs.iter().map(|proof| evidence::describe(run, proof)));
         brief.circumstances.extend(branch::commit_message_advice(run).filter(|_| part.writes));
     }
+    evidence::pairs::show(run, brief);
+    brief.circumstances.extend((part.tests && plan.checks.is_empty()).then(|| english!("evidence.no_test_command")));
     brief.circumstances.extend_from_slice(&run.task().unread);
     triage::add_found_issues(run, brief);
     if part.writes {

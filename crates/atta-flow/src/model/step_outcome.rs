@@ -51,6 +51,10 @@ pub enum StepOutcome {
     Proven,
     Doubtful,
     Accept,
+    Shown,
+    Unshown,
+    Broken,
+    Unscripted,
     /// A name on which no rule depends, such as a choice of an `ask` step, or an ending of a called flow.
     #[strum(disabled)]
     Custom(String),

@@ -1,7 +1,7 @@
 //! Collects the values for a role's prompt. The words are in atta-text's `templates/en/prompt.j2`.
 
 use atta_text::{Language, english, headline};
-use atta_wire::{Brief, Candidate, HandOver, Task};
+use atta_wire::{Brief, Candidate, HandOver, Task, TicketFacts};
 use serde_json::Value;
 
 use super::diff::{self, Diff};
@@ -54,8 +54,10 @@ pub struct Evidence {
     /// The subjects of the base's latest commits.
     pub recent_commits: Vec<String>,
     pub changed: Vec<String>,
-    /// The name and path of each file that came with a bug report.
+    /// The name and path of each attached file, and of each file of the evidence.
     pub exhibits: Vec<(String, String)>,
+    /// Says for each other such file why it could not be converted.
+    pub unread: Vec<String>,
 }
 
 pub fn render(guidance: &Guidance, brief: &Brief, evidence: &Evidence) -> Prompt {
@@ -105,9 +107,13 @@ fn briefing(guidance: &Guidance, brief: &Brief, evidence: &Evidence) -> String {
         guidance.criteria.iter().filter(|criterion| guidance.role.writes() || criterion.concerns(&evidence.changed));
     let disputes =
         brief.contested.iter().map(|one| (one.finding.as_ref().map(finding).unwrap_or_default(), &one.reason));
+    let facts = facts(brief);
     english!(
         "prompt.brief",
         ticket,
+        fields = fields(&facts),
+        linked_tickets = Vec::from_iter(facts.iter().flat_map(|facts| &facts.linked)),
+        unread_files = evidence.unread,
         task = brief.task.as_ref().map(|own| task(own, guidance.role.judges_criteria())),
         attached_files = labelled(&evidence.exhibits),
         replies = Vec::from_iter(replies),
@@ -141,6 +147,23 @@ fn briefing(guidance: &Guidance, brief: &Brief, evidence: &Evidence) -> String {
         role = brief.role,
         schema = schema.to_string(),
     )
+}
+
+/// A role that works on one item gets the facts of that item and of the whole ticket.
+fn facts(brief: &Brief) -> Vec<&TicketFacts> {
+    let tasks = || brief.unit.iter().chain(&brief.task);
+    let is_own = |facts: &&TicketFacts| {
+        brief.unit.is_none() || tasks().filter_map(Task::ticket).any(|ticket| ticket.id == facts.ticket)
+    };
+    tasks().flat_map(|task| &task.facts).filter(is_own).collect()
+}
+
+fn fields(facts: &[&TicketFacts]) -> Vec<String> {
+    let of_ticket = |own: &&TicketFacts| {
+        let start = if facts.len() > 1 { format!("[{}] ", own.ticket) } else { String::new() };
+        Vec::from_iter(own.fields.iter().map(|field| format!("{start}{field}")))
+    };
+    facts.iter().flat_map(of_ticket).collect()
 }
 
 fn candidates(brief: &Brief, evidence: &Evidence) -> Vec<String> {

@@ -67,6 +67,7 @@ pub fn validate(value: &Value, role: &Role, may_reject: bool) -> Result<(RoleRes
             .map_err(|error| error.to_string())?
             .validate(&output)
             .map_err(|error| headline(&english!("result.wrong_output", path = error.instance_path(), error), 400))?;
+        crate::features::ticket::plan::check(&output)?;
     }
     let disputes = disputes(&output);
     let noted = claimed.learnings.into_iter().flatten().filter(|text| !text.trim().is_empty());

@@ -84,8 +84,8 @@ impl Items {
         let (finished, mut items): (_, Vec<Task>) = kept.map(|(key, own)| (key, own.clone())).unzip();
         edited.items.retain(|item| !items.iter().any(|own| own.ticket() == item.ticket()));
         items.append(&mut edited.items);
-        let Task { language, attachments, unread, .. } = self.task.clone();
-        self.task = Task { language, attachments, unread, items, ..edited };
+        let Task { language, attachments, unread, facts, .. } = self.task.clone();
+        self.task = Task { language, attachments, unread, facts, items, ..edited };
         (self.finished, self.rounds_before_edit) = (finished, rounds);
     }
 }

@@ -3,13 +3,14 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use atta_text::english;
+use atta_wire::write::Kind;
 use atta_wire::{CommentPlace, Finding, HandOver, Problem, PullState, State, Task, Ticket};
 
 use super::history::{Attempt, AttemptStatus};
 use super::round::{PartResult, Round, RoundPart};
 use super::state::Run;
 use super::status::Position;
-use crate::model::{Halt, ItemKey, PullOutcome, Question, StepPath};
+use crate::model::{Halt, ItemKey, PullOutcome, Question, StepPath, Write};
 
 impl Run {
     pub(crate) fn last_writing_step(&self) -> Option<StepPath> {
@@ -36,6 +37,12 @@ impl Run {
 
     pub(crate) fn place_of_questions(&self) -> CommentPlace {
         if self.task().ticket().is_some() { CommentPlace::Ticket } else { CommentPlace::Pull }
+    }
+
+    /// Returns the ticket on which people may give the run orders. An investigation's counts once it has a report.
+    pub fn heard_ticket(&self) -> Option<&Ticket> {
+        let is_posted = |write: &Write| matches!(write.kind, Kind::Posting(_)) && !self.outbox.is_pending(write);
+        self.task().ticket().or(self.ticket().filter(|_| self.outbox.queued.iter().any(is_posted)))
     }
 
     /// Returns true if the run still claims its ticket. A stopped or failed run does, because it can be resumed.
@@ -92,7 +99,8 @@ impl Run {
         match &self.pull.latest {
             _ if self.state() == State::Cancelled => false,
             Some(_) => !self.pull.has_ended(),
-            None => self.task().ticket().is_some() && self.state() != State::Done,
+            None if self.task().ticket().is_some() => self.state() != State::Done,
+            None => self.heard_ticket().is_some(),
         }
     }
 

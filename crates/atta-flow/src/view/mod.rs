@@ -1,6 +1,7 @@
 //! What people and scripts see of runs.
 
 mod acts;
+pub mod pairs;
 mod refusal;
 mod run;
 mod stats;

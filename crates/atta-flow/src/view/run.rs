@@ -7,6 +7,7 @@ use schemars::JsonSchema;
 use serde::Serialize;
 use serde_json::Value;
 
+use super::pairs::{FileView, PairView, ScriptView};
 use super::refusal::RefusalView;
 use super::usage::Breakdown;
 use crate::features::acceptance;
@@ -144,6 +145,9 @@ pub struct EvidenceView {
     pub tests: Vec<String>,
     pub retired: Vec<String>,
     pub summary: String,
+    /// The script that atta ran before and after the change, where no test can show it.
+    pub script: Option<ScriptView>,
+    pub pairs: Vec<PairView>,
 }
 
 #[derive(Debug, Serialize, JsonSchema)]
@@ -195,6 +199,7 @@ pub struct CheckView {
     pub inherited_tests: Vec<String>,
     pub flaky_tests: Vec<String>,
     pub focus: Vec<String>,
+    pub artifacts: Vec<FileView>,
     /// Why the check proves nothing about the change, if that is so.
     pub unproven: Option<String>,
 }
@@ -344,6 +349,7 @@ impl StepView {
             inherited_tests: check.inherited_tests.clone(),
             flaky_tests: check.flaky_tests.clone(),
             focus: check.focus.clone(),
+            artifacts: check.artifacts.iter().map(FileView::of).collect(),
         });
         let failures = attempts.iter().filter_map(|attempt| attempt.failure());
         let failures =
@@ -392,6 +398,8 @@ impl EvidenceView {
             tests: proof.tests.clone(),
             retired: proof.retired.clone(),
             summary: crate::features::evidence::describe(run, proof),
+            script: proof.steps.as_ref().map(ScriptView::of),
+            pairs: PairView::all_of(proof),
         }
     }
 }

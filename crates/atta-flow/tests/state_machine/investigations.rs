@@ -188,3 +188,33 @@ fn the_bug_counts_as_reproduced_only_if_the_command_failed_and_showed_it() {
         }
     }
 }
+
+#[test]
+fn an_answer_goes_to_the_role_that_asked_and_the_evidence_is_kept() {
+    let mut world = investigation();
+    world.script("hypothesis-builder-1", asks("Which tax rate was set?"));
+    assert_has(&world.play()["report"]["comment"], "/atta answer");
+    assert_eq!(world.tell(choose("post"))["reason"], "posted");
+    let run = world.tell(answer("8%, says a@example.com"));
+    assert_has(world.calls(), "reporter-1 hypothesis-builder-2 falsifier-1 fix-planner-1 reporter-2");
+    for part in ["Which tax rate was set?", "8%, says [email]", "Evidence M1"] {
+        assert_has(world.prompt("hypothesis-builder-2"), part);
+    }
+    assert_eq!(
+        ([&run["state"], &run["report"]["stop"]], postings(&world).len()),
+        ([&json!("waiting"), &json!("survived")], 1)
+    );
+    world.tell(choose("post"));
+    assert_eq!(postings(&world)[1].file_name, "investigation-run-2.md");
+}
+
+#[test]
+fn a_new_fact_posts_nothing_and_gets_the_whole_time_budget() {
+    let mut world = Setup::new("investigate", "limits.time_budget = '10s'").task(bug_report(false)).start();
+    world.script("code-investigator-1", Session { millis: 10_000, ..Session::default() });
+    assert_eq!(world.play()["report"]["stop"], "time");
+    let run = world.tell(answer("It happens only on Safari."));
+    assert_eq!((&run["report"]["stop"], postings(&world).len()), (&json!("survived"), 0));
+    assert_has(world.prompt("ticket-analyst-2"), "only on Safari");
+    assert_has(world.prompt("ticket-analyst-2"), "Evidence M1");
+}

@@ -109,3 +109,35 @@ fn a_revision_cannot_skip_the_work_items() {
     world.tell(cancel());
     assert_has(world.refusal(revise(&[], "Shorter.")), "has not finished its work items");
 }
+
+/// The project has no tests, and the collector gives a script.
+fn scripted(exits: [i32; 2]) -> World {
+    let mut world = Setup::new("resolve", "limits.review_rounds = 2").task(ticket_task("7", "Show it", &[])).start();
+    world.script("evidence-collector", done(json!({"script": "sh look.sh", "shows": "hidden"})));
+    (world.agents.tests, world.agents.script_exits) = (["exit 0"; 3], exits);
+    world
+}
+
+#[test]
+fn a_script_must_show_the_fault_before_the_change_and_pass_after_it() {
+    for (exits, reason, calls) in [
+        ([0, 0], "cannot_reproduce", "evidence-collector-2"),
+        ([127, 0], "review_rounds", "evidence-collector-2"),
+        ([1, 1], "review_rounds", "implementer-1 implementer-2"),
+        ([1, 0], "completed", "implementer-1 evidence-collector-2 code-reviewer-1 pr-reviewer-1"),
+    ] {
+        let mut world = scripted(exits);
+        assert_eq!(world.play()["reason"], reason, "{exits:?}");
+        assert_eq!(world.calls(), format!("test-case-author-1 evidence-collector-1 {calls}"));
+    }
+}
+
+#[test]
+fn the_pairs_go_to_reviewers_and_to_the_ticket_and_the_label_stays_weak() {
+    let mut world = scripted([1, 0]);
+    let run = world.play();
+    assert_eq!([&run["evidence"][0]["weak"], &run["evidence"][0]["pairs"][0]["after"]["is_picture"]], [true, true]);
+    assert_has(world.prompt("test-case-author-1"), "no test command");
+    assert_eq!(["implementer-1", "code-reviewer-1"].map(|turn| world.brief(turn).evidence_files.len()), [1, 2]);
+    assert_has(world.edge.comments(CommentPlace::Ticket), "| shot.png | ![atta-before-");
+}

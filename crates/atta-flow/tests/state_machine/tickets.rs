@@ -85,3 +85,19 @@ fn a_plan_is_reviewed_and_then_filed_only_after_approval() {
     let titles = filing.parent.iter().chain(&filing.children).map(|ticket| &ticket.title);
     assert_eq!(Vec::from_iter(titles), ["Add the work file", "First", "Second"]);
 }
+
+#[test]
+fn an_independent_plan_says_so_and_its_tasks_may_wait_only_for_earlier_ones() {
+    let plan = |first: &[u32]| {
+        let task = |after: &[u32]| json!({"title": "A", "goal": "B", "criteria": ["C"], "depends_on": after});
+        let mut world = World::new("plan", "");
+        world.script("planner", done(json!({"shape": "independent", "tasks": [task(first), task(&[1])]})));
+        world
+    };
+    assert_has(&plan(&[2]).play()["message"], "may name only earlier tasks");
+    let mut world = plan(&[]);
+    assert_has(&world.play()["question"], "Task 2 waits for 1.");
+    world.tell(choose(""));
+    let filings = world.edge.written(|write| if let Wanted::Filing(filing) = write { Some(filing) } else { None });
+    assert_eq!(Vec::from_iter(filings[0].prerequisites.iter().map(|own| own.tasks.clone())), [vec![], vec![0]]);
+}

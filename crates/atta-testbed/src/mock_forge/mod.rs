@@ -6,6 +6,7 @@ mod gate;
 mod github;
 mod gitlab;
 mod issues;
+mod pictures;
 mod replies;
 mod world;
 

@@ -94,6 +94,8 @@ pub struct World {
     pub pipelines: Vec<Pipeline>,
     /// The token lacks the permission for each path that has one of these parts.
     pub forbidden: Vec<String>,
+    /// The name and address of each picture that was stored for a text.
+    pub pictures: Vec<(String, String)>,
     /// These notes arrive just before the next request for a merge request's threads.
     pub late_notes: Vec<Note>,
     /// The token may only read.
@@ -147,6 +149,7 @@ impl World {
             checks: Vec::new(),
             pipelines: Vec::new(),
             forbidden: Vec::new(),
+            pictures: Vec::new(),
             late_notes: Vec::new(),
             read_only: false,
             signature_rule: None,

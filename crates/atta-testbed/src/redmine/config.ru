@@ -10,6 +10,8 @@ Setting.text_formatting = 'textile'
 User.find_by_login('admin').update_column(:must_change_passwd, false)
 
 Role.givable.sorted.second.add_permission!(:edit_own_issue_notes)
+IssueCustomField.create!(name: '端末', field_format: 'string', is_for_all: true, trackers: Tracker.all)
+IssueCustomField.create!(name: '発生バージョン', field_format: 'version', is_for_all: true, trackers: Tracker.all)
 %w[atta owner stranger].each do |login|
   user = User.new(firstname: login.capitalize, lastname: 'Tester', mail: "#{login}@example.test", language: 'en')
   user.login = login

@@ -102,6 +102,9 @@ async fn report_from_text(client: &Client, args: &Args, text: &str) -> Result<Re
             bytes.map_err(|error| atta_wire::Problem::new(english!("cli.cannot_read", error), "").at(&shown, 0))?;
         file.attach(&client.bus, &name(path), async { Ok(bytes) }).await?;
     }
+    if Path::new(&args.report).is_file() {
+        file.attach_beside(&client.bus, Path::new(&args.report), text).await?;
+    }
     let source = match args.report.contains("://") {
         true => args.report.split(['?', '#']).next().unwrap_or_default().trim_end_matches('/').to_owned(),
         false => name(Path::new(&args.report)),

@@ -2,6 +2,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 use atta_bus::{Journal, RunKey, random_id};
+use atta_client::bug_report::BugReport;
 use atta_flow::model::RepoName;
 use atta_text::english;
 
@@ -62,7 +63,16 @@ pub async fn run(wanted: Args, global: &Global) -> Result<Exit> {
     let client = Client::connect(global, Need::OwnWorker).await?;
     let repo_client = client.repo_client().await;
     let (read, id) = match from_file {
-        Some((task, notes)) => (ReadTicket { task: Some(task), notes, ..ReadTicket::default() }, random_id(10)),
+        Some((mut task, mut notes)) => {
+            if args.task.is_file() {
+                let secrets = atta_client::known_secrets(&client.config()?, None);
+                let mut files = BugReport::new(&[], &secrets);
+                files.attach_beside(&client.bus, &args.task, &task.body).await?;
+                (task.attachments, task.unread) = files.into_files();
+                notes.extend_from_slice(&task.unread);
+            }
+            (ReadTicket { task: Some(task), notes, ..ReadTicket::default() }, random_id(10))
+        }
         None => repo_client.read_free_ticket(url.unwrap_or_default()).await?,
     };
     let flow = atta_client::choose_flow(wanted.flow.as_deref(), &read, atta_client::DEFAULT_FLOW);

@@ -10,11 +10,11 @@ use atta_flow::features::checks::{Judgement, Reference, Standard, Tests, Try, ju
 use atta_flow::runner::{self, Case, Outcome};
 use atta_sandbox::{Bounds, Launch, MAX_OUTPUT_BYTES, Process, files};
 use atta_text::{english, tail};
-use atta_wire::{CheckResult, CheckStatus, TestCounts};
+use atta_wire::{Attachment, CheckResult, CheckStatus, TestCounts};
 use atta_wire::{Note, NoteKind};
 
 use super::output::{Exit, drain, over_limit};
-use super::{refusals, services};
+use super::{artifacts, refusals, services};
 use crate::agents::workspace::{Workspace, locks};
 use crate::queue::attempt::ActiveAttempt;
 
@@ -28,12 +28,14 @@ pub(crate) struct Tries {
     focus: Vec<String>,
     seen: Vec<Try>,
     logs: Vec<String>,
+    /// The files of each try. A command that ran only once has none.
+    artifacts: Vec<Vec<Attachment>>,
 }
 
 impl Tries {
     fn new(check: &Check, focus: &[String]) -> Self {
         let (name, command) = (check.name.to_owned(), check.run.to_owned());
-        Self { name, command, focus: focus.to_vec(), seen: Vec::new(), logs: Vec::new() }
+        Self { name, command, focus: focus.to_vec(), seen: Vec::new(), logs: Vec::new(), artifacts: Vec::new() }
     }
 
     fn add(&mut self, attempt: &ActiveAttempt, seen: Try, log: &str) {
@@ -60,7 +62,8 @@ impl Tries {
         } else {
             result.log = attempt.keep(self.logs[telling].as_bytes()).await?;
         }
-        Ok(CheckResult { command: self.command, focus: self.focus, ..result })
+        let artifacts = self.artifacts.into_iter().nth(telling).unwrap_or_default();
+        Ok(CheckResult { command: self.command, focus: self.focus, artifacts, ..result })
     }
 }
 
@@ -128,6 +131,7 @@ pub(crate) async fn try_out(
         let (seen, log) = play(retries_left == 0 && check.junit.is_some() && standard.reference.is_none()).await?;
         let is_final = retries_left == 0 || seen.exit.is_err() || !seen.rewritten.is_empty();
         tries.add(attempt, seen, &log);
+        tries.artifacts.push(artifacts::of_check(attempt, workspace, check).await?);
         if is_final || attempt.stop.is_cancelled() || tries.judge(standard).result.status() != CheckStatus::Failed {
             break;
         }

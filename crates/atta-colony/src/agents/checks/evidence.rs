@@ -14,7 +14,7 @@ use atta_wire::{CheckResult, EvidenceOrder, EvidencePhase, Judged, Proof, Report
 use super::authors_tests::AuthorsTests;
 use super::baseline::{Start, tests_of};
 use super::comparison::{Comparison, Request, Touched, concerns};
-use super::suite;
+use super::{steps, suite};
 use crate::agents::workspace::{Workspace, mirror};
 use crate::queue::attempt::ActiveAttempt;
 
@@ -55,7 +55,11 @@ impl EvidenceRun<'_> {
         let attempt = self.attempt;
         let is_current = |proof: &Proof| proof.after == attempt.head.tree;
         let proved = self.order.proved.as_ref().is_some_and(|proved| proved.tree == attempt.head.tree);
-        if proved && !self.order.latest.is_empty() && self.order.proofs.iter().all(is_current) {
+        if self.order.phase() == EvidencePhase::Steps {
+            return self.steps_without_the_change().await;
+        }
+        let has_results = !self.order.latest.is_empty() || self.config.checks.all().is_empty();
+        if proved && has_results && self.order.proofs.iter().all(is_current) {
             return Ok(StepOutcome::Pass.with(english!("worker.evidence_is_current")));
         }
         self.start = self.start().renew(&self.start).await?;
@@ -82,8 +86,17 @@ impl EvidenceRun<'_> {
                 let before = self.order.proofs.first().map_or(&[][..], |proof| &proof.before);
                 self.with_the_change(&self.order.proofs, &start, before, None).await
             }
-            EvidencePhase::Again | EvidencePhase::Unspecified => self.again(&start).await,
+            EvidencePhase::Again | EvidencePhase::Steps | EvidencePhase::Unspecified => self.again(&start).await,
         }
+    }
+
+    async fn steps_without_the_change(&self) -> Result<Judged> {
+        let proof = self.order.proofs.first();
+        let seen = match proof.and_then(|proof| proof.steps.as_ref()) {
+            Some(own) => Some(steps::run(self.attempt, self.config, &self.first, own).await?),
+            None => None,
+        };
+        Ok(evidence::steps_before(proof, seen))
     }
 
     async fn changes_nothing(&self) -> Result<bool> {
@@ -153,6 +166,10 @@ impl EvidenceRun<'_> {
         let concerned: Vec<Check> = checks.all().into_iter().filter(concerned).collect();
         let verdict = |take: &Take| evidence::after(proofs, start, take, &head.tree);
         let mut judged = verdict(&self.run(&self.attempt.head_commit(), &concerned, passed).await?);
+        for own in judged.proofs.iter_mut().filter_map(|proof| proof.steps.as_mut()) {
+            own.after = Some(steps::run(self.attempt, self.config, &head.commit_id(), own).await?);
+        }
+        judged = evidence::steps_after(judged);
         if StepOutcome::of(&judged) != StepOutcome::Pass {
             return Ok(judged);
         }

@@ -1,5 +1,6 @@
 //! Runs the repository's own commands: set-up, the formatter and the checks.
 
+mod artifacts;
 mod authors_tests;
 pub(crate) mod baseline;
 pub(crate) mod command;
@@ -14,4 +15,5 @@ pub(crate) mod rewrites;
 pub(crate) mod services;
 pub(crate) mod setup;
 mod setup_secrets;
+mod steps;
 pub(crate) mod suite;

@@ -72,6 +72,7 @@ impl Workspace {
         let mut checkout = Checkout::take(&checkouts, purpose, &mirror, base)?;
         let copies = || config.checks.copy.iter().map(|path| path.0.as_str());
         checkout.never_commit(config.checks.all().iter().filter_map(|check| check.junit).chain(copies()));
+        checkout.never_commit(config.checks.artifacts.iter().map(|pattern| pattern.0.as_str()));
         let copies = match copies().filter(|_| purpose != Purpose::Read).map(|path| read_copy(attempt, path)).collect()
         {
             Ok(copies) => copies,

@@ -25,6 +25,8 @@ use crate::runtime::news::Turns;
 
 /// Once in this many polls, one pull request is read in full although nothing says that it has changed.
 const SPOT_CHECK_EVERY: u64 = 2;
+/// An investigation's ticket is read for this long after its last report.
+const HEARS_FACTS: Duration = Duration::from_secs(30 * 24 * 3600);
 
 #[derive(Default)]
 struct Followed {
@@ -50,8 +52,14 @@ impl Followed {
     fn is_dormant(&self) -> bool {
         match self.state {
             State::Failed | State::Stopped => true,
-            State::Running | State::Waiting | State::Done | State::Cancelled | State::Unspecified => false,
+            State::Done => self.is_reported(),
+            State::Running | State::Waiting | State::Cancelled | State::Unspecified => false,
         }
+    }
+
+    /// Only an investigation is followed when it is done and has no pull request.
+    fn is_reported(&self) -> bool {
+        self.state == State::Done && !self.has_pull
     }
 
     /// Returns true if the listing shows that the pull request has changed or is no longer open.
@@ -104,6 +112,8 @@ impl Follower {
                 false => drop(self.followed.remove(&head.key)),
             }
         }
+        let oldest = atta_client::now() - HEARS_FACTS.as_micros() as i64;
+        self.followed.retain(|_, run| !run.is_reported() || run.halted_at > oldest);
         let prompted = context.prompts.lock().pulls.take();
         if self.followed.is_empty() {
             return Ok(None);

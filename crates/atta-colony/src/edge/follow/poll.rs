@@ -7,12 +7,12 @@ use anyhow::Result;
 use atta_bus::{Journal, Sender};
 use atta_connectors::forge;
 use atta_flow::features::ticket::is_watched;
-use atta_flow::model::SleepReason;
+use atta_flow::model::{RunId, SleepReason};
 use atta_flow::run::Run;
 use atta_wire::{ForgeUpdate, Input, Pull, PullState, TicketNews, input};
 
 use super::pull_request::{Reader, to_wire};
-use crate::edge::comments::{Comments, WriteAccess};
+use crate::edge::comments::{Comments, PostedComment, WriteAccess};
 use crate::edge::connections::Connections;
 use crate::edge::context::RepoContext;
 use crate::edge::deleted::{find_pull, find_stored_ticket};
@@ -86,13 +86,16 @@ impl Poll<'_> {
     }
 
     async fn read_ticket(&self, run: &Run, reader: &mut Reader<'_>) -> Result<Option<TicketNews>> {
-        let Some(ticket) = run.task().ticket() else { return Ok(None) };
-        let tracker = self.connections.tracker()?;
+        let Some(ticket) = run.heard_ticket() else { return Ok(None) };
+        let tracker = self.connections.tracker_for(ticket)?;
         let on = Comments::Ticket(tracker, &ticket.id);
         let posted = match on.read().await {
             Err(error) if is_not_found(&error) && find_stored_ticket(tracker, ticket).await?.is_none() => Vec::new(),
             posted => posted?,
         };
+        if run.task().bug_report().is_some() {
+            return reader.slash_commands(on, until_another_run(&posted, &run.header.id)).await.map(|()| None);
+        }
         reader.slash_commands(on, &posted).await?;
         if let Some(news) = tickets::claims::loss(tracker, &posted, &run.header.id).await? {
             return Ok(Some(news).filter(|news| news.taken_by != run.items.taken_by));
@@ -158,4 +161,11 @@ impl Poll<'_> {
         }
         Ok(self.bases[branch].clone())
     }
+}
+
+/// Once another run has written on an investigation's ticket, such as the one that makes the fix, orders are for that run.
+fn until_another_run<'a>(posted: &'a [PostedComment], run: &RunId) -> &'a [PostedComment] {
+    let own = posted.iter().rposition(|one| one.write_key(run).is_some()).unwrap_or(0);
+    let is_other = |one: &PostedComment| one.has_marker() && one.write_key(run).is_none();
+    &posted[..posted[own..].iter().position(is_other).map_or(posted.len(), |place| own + place)]
 }

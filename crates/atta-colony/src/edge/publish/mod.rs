@@ -3,6 +3,7 @@
 mod branch;
 mod chat;
 mod failure;
+mod pictures;
 mod writes;
 
 use anyhow::{Result, bail};
@@ -125,7 +126,8 @@ async fn push_and_write(
     (progress.pull, progress.deliveries) = (writer.pull.as_ref().map(pull_request::to_wire), writer.deliveries);
     match (delivered, &order.ticket) {
         (Err(error), Some(ticket))
-            if is_not_found(&error) && find_stored_ticket(connections.tracker()?, ticket).await?.is_none() =>
+            if is_not_found(&error)
+                && find_stored_ticket(connections.tracker_for(ticket)?, ticket).await?.is_none() =>
         {
             Ok(Report { ticket: Some(TicketNews { closed: true, ..TicketNews::default() }), ..report(body) })
         }

@@ -10,8 +10,9 @@ use atta_flow::model::WriteKey;
 use atta_text::english;
 use atta_text::marker::{key_in, mark};
 use atta_wire::write::Kind;
-use atta_wire::{BranchOrder, CommentPlace, Delivery, Description, Joined, Move, ThreadReply, Ticket, Write};
+use atta_wire::{Attachment, BranchOrder, CommentPlace, Delivery, Description, Joined, Move, ThreadReply, Ticket, Write};
 
+use super::pictures;
 use crate::edge::comments::{Comments, PostedComment, marker_key};
 use crate::edge::connections::Connections;
 use crate::edge::context::RepoContext;
@@ -89,7 +90,9 @@ impl<'a> Writer<'a> {
 
     fn comments(&self, place: CommentPlace) -> Result<Comments<'a>> {
         match (place, &self.order.ticket) {
-            (CommentPlace::Ticket, Some(ticket)) => Ok(Comments::Ticket(self.connections.tracker()?, &ticket.id)),
+            (CommentPlace::Ticket, Some(ticket)) => {
+                Ok(Comments::Ticket(self.connections.tracker_for(ticket)?, &ticket.id))
+            }
             (CommentPlace::Ticket, None) | (CommentPlace::Pull | CommentPlace::Unspecified, _) => {
                 Ok(Comments::Pull(self.connections.forge()?, self.pull()?.number))
             }
@@ -139,21 +142,18 @@ impl<'a> Writer<'a> {
     async fn deliver(&mut self, write: &Write) -> Result<bool> {
         let (key, secrets) = (marker_key(&self.attempt.key.run, &write.key), self.attempt.secrets());
         match &write.kind {
-            Some(Kind::Description(description)) => self.describe(description).await?,
+            Some(Kind::Description(description)) => self.describe(description, &write.pictures).await?,
             Some(Kind::Comment(comment)) => {
                 let comments = self.comments(comment.place())?;
                 if !self.comments_read.contains_key(&comment.place()) {
                     let known = comments.read().await?;
                     self.comments_read.extend([(comment.place(), known)]);
                 }
-                comments
-                    .put(
-                        &self.comments_read[&comment.place()],
-                        &key,
-                        &secrets.mask(&comment.body),
-                        !write.version.is_empty(),
-                    )
-                    .await?;
+                let known = &self.comments_read[&comment.place()];
+                let earlier = known.iter().find(|posted| posted.key.as_ref() == Some(&key));
+                let (body, earlier) = (secrets.mask(&comment.body), earlier.map_or("", |posted| &posted.body));
+                let body = pictures::put_in(self.attempt, comments, &body, &write.pictures, earlier).await?;
+                comments.put(known, &key, &body, !write.version.is_empty()).await?;
             }
             Some(Kind::Reply(reply)) => return self.reply(&key, reply).await,
             Some(Kind::Undraft(commit)) if *commit != self.attempt.head.commit => return Ok(false),
@@ -176,10 +176,9 @@ impl<'a> Writer<'a> {
             }
             Some(Kind::Move(wanted)) => return self.move_ticket(wanted).await,
             Some(Kind::Filing(filing)) => {
-                let url =
-                    tickets::file_tasks::file(self.connections, &key, self.order.ticket.as_ref(), filing, secrets)
-                        .await?;
-                self.attempt.note([english!("delivery.tasks_filed", url)]);
+                let (root, origin) = (self.context.repository.origin.root(), self.order.ticket.as_ref());
+                self.attempt
+                    .note([tickets::file_tasks::file(self.connections, root, &key, origin, filing, secrets).await?]);
             }
             Some(Kind::Issue(_) | Kind::Join(_)) if set_aside::stops_filing(self.context, self.attempt).await? => {
                 return Ok(false);
@@ -234,15 +233,21 @@ impl<'a> Writer<'a> {
 
     /// Writes atta's part of the description. The title, and what people wrote above or below that part, stay as they
     /// are.
-    async fn describe(&mut self, description: &Description) -> Result<()> {
+    async fn describe(&mut self, description: &Description, shown: &[Attachment]) -> Result<()> {
         let (run, secrets) = (&self.attempt.order.run, self.attempt.secrets());
-        let own = format!("{}\n\n{END}", mark(run, &secrets.mask(&description.body)));
-        let Some(pull) = self.pull.clone() else {
+        let (text, marked) = (secrets.mask(&description.body), |text: &str| format!("{}\n\n{END}", mark(run, text)));
+        // Gitea attaches a picture to a pull request, so that has to exist first.
+        if self.pull.is_none() {
             let (branch, base) = (self.order.branch.clone(), self.attempt.base.branch.clone());
-            let new = NewPull { branch, base, title: secrets.mask(&description.title).into(), body: own, draft: true };
-            self.pull = Some(self.connections.forge()?.open_pull(&new).await?);
-            return Ok(());
-        };
+            let (title, body) = (secrets.mask(&description.title).into(), marked(&pictures::without(&text, shown)));
+            self.pull =
+                Some(self.connections.forge()?.open_pull(&NewPull { branch, base, title, body, draft: true }).await?);
+            if shown.is_empty() {
+                return Ok(());
+            }
+        }
+        let (pull, on) = (self.pull()?.clone(), self.comments(CommentPlace::Pull)?);
+        let own = marked(&pictures::put_in(self.attempt, on, &text, shown, &pull.body).await?);
         let body = match pull.body.split_once(mark(run, "").trim()) {
             Some((above, rest)) => format!("{above}{own}{}", rest.rsplit_once(END).map_or("", |(_, below)| below)),
             None => format!("{}\n\n{own}", pull.body).trim_start().to_owned(),

@@ -26,14 +26,7 @@ pub(super) async fn prepare(context: &RepoContext, query: Prepare) -> Result<Pre
     let release = if files == pinned.files { pinned.release } else { Release::parse(files.clone())? };
     let (config, plan) = (&release.config, release.plan(&query.flow)?);
     plan.flow.check_size(&query.flow)?;
-    if config.checks.all().is_empty() && plan.flow.takes_evidence() {
-        return Err(Problem::new(
-            english!("edge.evidence_needs_tests", flow = query.flow),
-            english!("edge.evidence_needs_tests_hint"),
-        )
-        .into());
-    }
-    if plan.flow.has_effect(Effect::FileTasks) {
+    if plan.flow.has_effect(Effect::FileTasks) && config.has_tracker() {
         connections.tracker()?;
     }
     // A query without a run asks only for the release.
@@ -48,8 +41,10 @@ pub(super) async fn prepare(context: &RepoContext, query: Prepare) -> Result<Pre
     if !pinned.tags.is_empty() {
         context.process.bus.put_blob(&pinned.tags).await?;
     }
-    let (attachments, unread) = tickets::attachments::of(&context.process.bus, &connections, &query.tickets).await?;
+    let Prepared { attachments, unread, facts, .. } =
+        tickets::facts::of(&context.process.bus, &connections, &query.tickets).await?;
     Ok(Prepared {
+        facts,
         attachments,
         unread,
         base: Some(pinned.base),

@@ -1,8 +1,9 @@
 //! Tickets: reading one as a task, listing those that are due, and starting their runs.
 
-pub(super) mod attachments;
+mod attachments;
 mod blockers;
 pub(super) mod claims;
+pub(super) mod facts;
 pub(super) mod file_tasks;
 pub(super) mod list;
 mod open_pull;

@@ -219,6 +219,11 @@ impl Forge for Gitea {
         self.http.write(Method::PATCH, &path, &json!({ "body": wire::body(body) })).await.map(drop)
     }
 
+    async fn add_picture(&self, on: Topic, name: &str, bytes: &[u8]) -> Result<Option<String>> {
+        let (Topic::Issue(number) | Topic::Pull(number)) = on;
+        super::pictures::on_gitea(&self.http, &self.repo, number, name, bytes).await.granted()
+    }
+
     async fn delete_comment(&self, _: Topic, id: &str) -> Result<()> {
         let path = format!("{}/issues/comments/{}", self.repo, encode(id));
         self.http.send(&Request::new(Method::DELETE, &path)).await.found().map(drop)

@@ -218,6 +218,11 @@ impl Forge for Github {
         self.http.write(Method::PATCH, &path, &json!({ "body": wire::body(body) })).await.map(drop)
     }
 
+    async fn add_picture(&self, _: Topic, name: &str, bytes: &[u8]) -> Result<Option<String>> {
+        let page = self.clone_url.strip_suffix(".git").unwrap_or(&self.clone_url);
+        super::pictures::on_github(&self.http, &self.repo, page, name, bytes).await.granted()
+    }
+
     async fn delete_comment(&self, _: Topic, id: &str) -> Result<()> {
         let path = format!("{}/issues/comments/{}", self.repo, encode(id));
         self.http.send(&Request::new(Method::DELETE, &path)).await.found().map(drop)

@@ -164,6 +164,10 @@ impl Forge for Gitlab {
         self.http.write(Method::PUT, &path, &json!({ "body": wire::body(body) })).await.map(drop)
     }
 
+    async fn add_picture(&self, _: Topic, name: &str, bytes: &[u8]) -> Result<Option<String>> {
+        super::pictures::on_gitlab(&self.http, &self.project, name, bytes).await.granted()
+    }
+
     async fn delete_comment(&self, on: Topic, id: &str) -> Result<()> {
         let path = format!("{}/notes/{}", self.topic(on), encode(id));
         self.http.send(&Request::new(Method::DELETE, &path)).await.found().map(drop)

@@ -40,6 +40,18 @@ impl Document {
         self.values(key).first().map(String::as_str)
     }
 
+    /// An editor creates such a file before a person has typed anything.
+    pub fn is_empty(&self) -> bool {
+        let (_, title, body) = self.content();
+        title.is_none_or(|title| title.is_empty()) && body.trim().is_empty()
+    }
+
+    /// Returns the fields that have no meaning to atta.
+    pub fn other_fields(&self) -> impl Iterator<Item = (&str, String)> {
+        let all = self.front.fields.iter().zip(&self.values).map(|(field, values)| (&*field.key, values.join(", ")));
+        all.filter(|(key, _)| !KEYS.contains(key) && !["title", "author"].contains(key))
+    }
+
     /// Returns the tickets that the front matter names as blockers.
     pub fn blockers(&self) -> Vec<String> {
         let fields = self.front.fields.iter().filter(|field| BLOCKED_BY.contains(&normalize(&field.key).as_str()));

@@ -2,11 +2,11 @@
 //! attachments in `NAME.files/`.
 
 mod document;
-mod folder;
+pub(super) mod folder;
 mod notes;
 mod snapshot;
 
-use std::path::{Component, PathBuf};
+use std::path::{Component, Path, PathBuf};
 use std::sync::Arc;
 
 use async_trait::async_trait;
@@ -20,10 +20,10 @@ use self::folder::{ATTACHMENTS, NOTES, beside, failed, without_suffix};
 use self::notes::ME;
 use self::snapshot::{STATUSES, Setup, Snapshot};
 use super::common::MOST_FOUND;
-use super::model::LARGEST_DOWNLOAD;
 use super::statuses::{Status, Statuses};
-use super::{Attachment, Blocker, BlockerState, NewTicket, Note, Settings, Shape, Stage, Ticket};
+use super::{Attachment, Blocker, BlockerState, Details, NewTicket, Note, Settings, Shape, Stage, Ticket};
 use super::{Tracker, marker};
+use crate::http::encode;
 use crate::{Environment, Error, Result, cut};
 
 pub struct Files {
@@ -34,7 +34,15 @@ pub struct Files {
 
 impl Files {
     pub fn from_config(settings: &Settings, environment: Environment) -> Result<Self, Problem> {
-        let dir = environment.root.join(if settings.project.is_empty() { "tickets" } else { &settings.project });
+        Self::at(environment.root, settings)
+    }
+
+    pub fn create_folder(&self) -> Result<()> {
+        std::fs::create_dir_all(&self.setup.root).map_err(failed(&self.setup.root))
+    }
+
+    pub fn at(repository: &Path, settings: &Settings) -> Result<Self, Problem> {
+        let dir = repository.join(if settings.project.is_empty() { "tickets" } else { &settings.project });
         let (filter, states) = (settings.filter.clone(), &settings.states);
         let given = states.todo.iter().chain(&states.in_progress).chain(&states.in_review).chain(&states.merged);
         let names = given.map(String::as_str).chain(STATUSES.map(|(_, name)| name));
@@ -129,7 +137,8 @@ impl Tracker for Files {
             let wanted = snapshot
                 .all()
                 .into_iter()
-                .filter(|(ticket, document)| ticket.stage.is_listed() && snapshot.matches(document));
+                .filter(|(ticket, document)| ticket.stage.is_listed() && snapshot.matches(document))
+                .filter(|(_, document)| !document.is_empty());
             Ok(wanted.map(|(ticket, _)| ticket).collect())
         })
         .await
@@ -150,6 +159,31 @@ impl Tracker for Files {
 
     async fn ticket(&self, id: &str) -> Result<Ticket> {
         self.read(id, |snapshot, id| Ok(snapshot.read(id)?.0)).await
+    }
+
+    async fn details(&self, id: &str) -> Result<Details> {
+        self.read(id, |snapshot, id| {
+            let ((ticket, document), mut details) = (snapshot.read(id)?, Details::default());
+            document.other_fields().for_each(|(name, value)| details.add_field(name, &value));
+            let files = super::beside::files(snapshot.path(id)?, &ticket.body).into_iter().map(snapshot::attachment);
+            details.files.extend(files.filter(|file| !ticket.attachments.contains(file)).map(|file| (file, None)));
+            Ok(details)
+        })
+        .await
+    }
+
+    fn reference(&self, ticket: &Ticket) -> String {
+        format!("[[{}]]", ticket.id)
+    }
+
+    async fn add_picture(&self, id: &str, name: &str, bytes: &[u8]) -> Result<Option<String>> {
+        let (id, name, bytes) = (id.to_owned(), name.to_owned(), bytes.to_vec());
+        self.run(move |snapshot| {
+            let folder = beside(snapshot.path(&id)?, ATTACHMENTS)?;
+            folder::write(&folder.join(&name), &bytes)?;
+            Ok(Some(format!("{}/{name}", encode(&folder.file_name().unwrap_or_default().to_string_lossy()))))
+        })
+        .await
     }
 
     async fn children(&self, id: &str) -> Result<Vec<Ticket>> {
@@ -246,14 +280,6 @@ impl Tracker for Files {
     async fn download(&self, _: &str, attachment: &Attachment) -> Result<Vec<u8>> {
         attachment.check_size()?;
         let path = PathBuf::from(&attachment.url);
-        self.run(move |snapshot| {
-            let root = snapshot.setup.root.canonicalize().map_err(failed(&snapshot.setup.root))?;
-            let inside = path.canonicalize().ok().filter(|path| path.starts_with(root) && path.is_file());
-            folder::read_bytes(
-                &inside.ok_or_else(|| Error::Refused(english!("tracker.file_outside_folder")))?,
-                LARGEST_DOWNLOAD,
-            )
-        })
-        .await
+        self.run(move |snapshot| super::beside::read(&snapshot.setup.root, &path)).await
     }
 }

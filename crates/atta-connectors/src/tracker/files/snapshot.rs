@@ -10,7 +10,7 @@ use percent_encoding::percent_decode_str;
 use unicode_normalization::UnicodeNormalization;
 
 use super::document::{Document, quoted};
-use super::folder::{self, ATTACHMENTS, beside, without_suffix};
+use super::folder::{self, beside, without_suffix};
 use super::notes::{ME, SOMEONE};
 use crate::Result;
 use crate::forge::common::title;
@@ -115,7 +115,7 @@ impl Snapshot {
             stage: statuses.stage(status),
             parent: parent.filter(|parent| *parent != id).cloned(),
             private: false,
-            attachments: attachments(path),
+            attachments: crate::tracker::beside::in_folder(path).into_iter().map(attachment).collect(),
         };
         Ok((ticket, document))
     }
@@ -128,6 +128,7 @@ impl Snapshot {
     /// Names the files that cannot be read, and the tickets that match the filter and have an unknown status.
     pub fn unclear(&self) -> Vec<(String, String)> {
         let cause = |read: Result<(Ticket, Document)>| match read {
+            Ok((_, document)) if document.is_empty() => Some(english!("tracker.empty_file")),
             Ok((ticket, document)) => (ticket.stage == Stage::Other && self.matches(&document)).then(|| {
                 let known = Vec::from_iter(self.setup.statuses.listed().map(|status| status.name.as_str()));
                 english!("tracker.other_status", status = ticket.status, known = known.join(", "))
@@ -224,18 +225,6 @@ impl Snapshot {
     }
 }
 
-fn attachments(ticket: &Path) -> Vec<Attachment> {
-    let entries =
-        beside(ticket, ATTACHMENTS).ok().and_then(|folder| folder.read_dir().ok()).into_iter().flatten().flatten();
-    let read = |entry: std::fs::DirEntry| {
-        let (name, about) = (entry.file_name().into_string().ok()?, entry.metadata().ok()?);
-        (about.is_file() && !name.starts_with('.')).then(|| Attachment {
-            name,
-            url: entry.path().display().to_string(),
-            bytes: about.len(),
-        })
-    };
-    let mut found: Vec<_> = entries.filter_map(read).collect();
-    found.sort_by(|one, other| one.name.cmp(&other.name));
-    found
+pub fn attachment((name, path): (String, PathBuf)) -> Attachment {
+    Attachment { name, url: path.display().to_string(), bytes: path.metadata().map_or(0, |about| about.len()) }
 }

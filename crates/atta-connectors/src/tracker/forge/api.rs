@@ -3,8 +3,7 @@
 use std::sync::Arc;
 
 use atta_text::english;
-use reqwest::header::{ACCEPT, CONTENT_TYPE, HeaderValue};
-use ring::digest::{SHA256, digest};
+use reqwest::header::{ACCEPT, HeaderValue};
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
@@ -13,6 +12,7 @@ use crate::error::Found;
 use crate::forge::common::{self, Identified};
 use crate::forge::{ForgeKind, Settings, without_quick_actions};
 use crate::http::{ALL, Client, Method, Request, encode};
+use crate::json::Lenient;
 use crate::json::lacks;
 use crate::tracker::common::{MOST_FOUND, no_ticket, same};
 use crate::{Error, Result};
@@ -64,6 +64,13 @@ impl Api {
         let mut request = Request::new(Method::GET, &self.path(number));
         request.headers.insert(ACCEPT, HeaderValue::from_static("application/vnd.github.full+json"));
         Ok(self.http.send(&request).await?.json()?["body_html"].as_str().unwrap_or_default().into())
+    }
+
+    /// Returns GitHub's HTML of the first comments.
+    pub async fn rendered_comments(&self, number: u64) -> Result<String> {
+        let mut request = Request::new(Method::GET, &format!("{}/comments?per_page=100", self.path(number)));
+        request.headers.insert(ACCEPT, HeaderValue::from_static("application/vnd.github.full+json"));
+        Ok(self.http.send(&request).await?.json()?.items().iter().map(|one| one["body_html"].text()).collect())
     }
 
     /// Lists issues, newest first. With `enough`, it stops at the page that reaches this number.
@@ -228,15 +235,8 @@ impl Api {
             ForgeKind::Gitea => {}
             ForgeKind::Github | ForgeKind::Gitlab => return Ok(false),
         }
-        let boundary = hex::encode(digest(&SHA256, bytes));
-        let head =
-            format!("--{boundary}\r\nContent-Disposition: form-data; name=\"attachment\"; filename=\"file\"\r\n\r\n");
-        let mut request = Request::new(Method::POST, &format!("{}/assets?name={}", self.path(number), encode(name)));
-        request.body = Some([head.as_bytes(), bytes, format!("\r\n--{boundary}--\r\n").as_bytes()].concat());
-        request.headers.extend(
-            HeaderValue::try_from(format!("multipart/form-data; boundary={boundary}"))
-                .map(|value| (CONTENT_TYPE, value)),
-        );
+        let path = format!("{}/assets?name={}", self.path(number), encode(name));
+        let request = Request::upload(&path, "attachment", "file", bytes);
         Ok(self.http.send(&request).await.granted()?.is_some())
     }
 }

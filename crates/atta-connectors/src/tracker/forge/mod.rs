@@ -3,6 +3,7 @@
 mod api;
 mod blockers;
 mod body;
+mod details;
 mod family;
 mod stages;
 mod wire;
@@ -21,7 +22,7 @@ use super::common::{
     MOST_FOUND, missing_key, number, numbered, project, removable, require_filter, same, token, unknown,
 };
 use super::marker::{self, LONGEST, mark, unmark};
-use super::{Attachment, Blocker, Filter, NewTicket, Note, Settings, Shape, Stage, Ticket, Tracker};
+use super::{Attachment, Blocker, Details, Filter, NewTicket, Note, Settings, Shape, Stage, Ticket, Tracker};
 use crate::forge::{self, Credential, Forge, ForgeKind, Topic};
 use crate::http::{Client, encode};
 use crate::{Environment, Error, LocalThrottle, Result, cut};
@@ -86,11 +87,6 @@ impl Issues {
 
     fn read(&self, issue: &Issue, parent: Option<u64>) -> Ticket {
         let ((status, stage), body) = (self.stages.read(issue), unmark(&issue.body).1);
-        let assets = issue.assets.iter().map(|asset| Attachment {
-            name: asset.name.clone(),
-            url: format!("{}/attachments/{}", self.settings.root(), encode(&asset.uuid)),
-            bytes: asset.size,
-        });
         Ticket {
             id: issue.number.to_string(),
             url: issue.url.clone(),
@@ -103,7 +99,7 @@ impl Issues {
             stage,
             parent: parent.or(issue.parent).map(|parent| parent.to_string()),
             private: issue.private,
-            attachments: assets.chain(body::uploads(&self.settings, body)).collect(),
+            attachments: self.files(&issue.assets, body),
         }
     }
 
@@ -215,6 +211,14 @@ impl Tracker for Issues {
         Ok(self.read(&issue, self.parents(&open, |child| child == number).await?.remove(&number)))
     }
 
+    async fn details(&self, id: &str) -> Result<Details> {
+        self.details_of(numbered(id)?).await
+    }
+
+    async fn add_picture(&self, id: &str, name: &str, bytes: &[u8]) -> Result<Option<String>> {
+        self.forge.add_picture(Topic::Issue(numbered(id)?), name, bytes).await
+    }
+
     async fn children(&self, id: &str) -> Result<Vec<Ticket>> {
         let parent = numbered(id)?;
         let children = self.children_of(&self.api.issue(parent).await?).await?;
@@ -235,7 +239,7 @@ impl Tracker for Issues {
 
     async fn notes(&self, id: &str) -> Result<Vec<Note>> {
         let (me, notes) = (self.me().await?, self.api.notes(numbered(id)?).await?);
-        let read = |wire::Note { id, author, body, private }| {
+        let read = |wire::Note { id, author, body, private, .. }| {
             let foreign_key = unmark(&body).0.filter(|_| author != me).map(Into::into);
             let (key, body) = if author == me { unmark(&body) } else { (None, body.as_str()) };
             let (id, key) = (id.to_string(), key.map(Into::into));
@@ -329,8 +333,12 @@ impl Tracker for Issues {
     async fn download(&self, id: &str, attachment: &Attachment) -> Result<Vec<u8>> {
         attachment.check_size()?;
         if self.api.kind == ForgeKind::Github && self.web.owns(&attachment.url) {
-            let html = self.api.rendered_body(numbered(id)?).await?;
-            if let Some(signed) = body::signed_image(&self.settings, &html, &attachment.url) {
+            let find = |html: String| body::signed_image(&self.settings, &html, &attachment.url);
+            let signed = match find(self.api.rendered_body(numbered(id)?).await?) {
+                None => find(self.api.rendered_comments(numbered(id)?).await?),
+                signed => signed,
+            };
+            if let Some(signed) = signed {
                 let storage = Client::new("GitHub's storage", &signed, Arc::new(LocalThrottle::default()))?;
                 return storage.secret_url().download(&signed).await;
             }

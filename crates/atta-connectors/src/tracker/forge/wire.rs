@@ -208,6 +208,8 @@ pub struct Note {
     pub author: String,
     pub body: String,
     pub private: bool,
+    /// Only Gitea lists attachments.
+    pub assets: Vec<Asset>,
 }
 
 impl Note {
@@ -215,13 +217,14 @@ impl Note {
     pub fn read(kind: ForgeKind, reply: Value) -> Result<Option<Self>> {
         Ok(match kind {
             ForgeKind::Github | ForgeKind::Gitea => {
+                let assets = typed::<Option<_>>(reply["assets"].clone())?.unwrap_or_default();
                 let WireComment::<GithubUser> { id, user, body, .. } = typed(reply)?;
-                Some(Self { id, author: user.login, body: body.unwrap_or_default(), private: false })
+                Some(Self { id, author: user.login, body: body.unwrap_or_default(), private: false, assets })
             }
             ForgeKind::Gitlab => {
                 let GitlabNote { id, author, body, system, internal, confidential } = typed(reply)?;
                 let private = internal == Some(true) || confidential == Some(true);
-                (!system).then_some(Self { id, author: author.username, body, private })
+                (!system).then_some(Self { id, author: author.username, body, private, assets: Vec::new() })
             }
         })
     }

@@ -3,10 +3,11 @@
 use atta_text::english;
 
 use super::api::{Api, id_in};
-use super::blocks;
 use super::wire::{Block, Content};
+use super::{blocks, details};
 use crate::error::Found;
 use crate::http::{Client, encode};
+use crate::json::Lenient;
 use crate::tracker::{Attachment, Ticket};
 use crate::{Error, Result};
 
@@ -54,13 +55,21 @@ impl Api {
         Err(Error::Refused(english!("tracker.notion_too_many_blocks", url = ticket.url, most_blocks = MOST_BLOCKS)))
     }
 
-    /// `url` is a block's address in the API. The block names a place in Notion's storage, which does not get the
-    /// credential.
+    /// `url` is the address in the API of a block, or of a row with the number of one of its files. These name a place in
+    /// Notion's storage, which does not get the credential.
     pub async fn file(&self, url: &str) -> Result<Vec<u8>> {
         let foreign = || Error::Refused(english!("tracker.notion_foreign_file"));
-        let id = url.strip_prefix(&format!("{}/blocks/", self.root)).and_then(id_in).ok_or_else(foreign)?;
-        let block: Block = self.http.get_as(&format!("/blocks/{id}")).await?;
-        let signed = block.other.file.ok_or_else(foreign)?.url;
+        let in_row = url.strip_prefix(&format!("{}/pages/", self.root)).and_then(|rest| rest.split_once('#'));
+        let signed = match in_row.and_then(|(row, place)| id_in(row).zip(place.parse().ok())) {
+            Some((row, place)) => {
+                let page = self.http.get(&format!("/pages/{row}")).await?;
+                details::files(&page).nth(place).and_then(|file| file["file"]["url"].some()).ok_or_else(foreign)?
+            }
+            None => {
+                let id = url.strip_prefix(&format!("{}/blocks/", self.root)).and_then(id_in).ok_or_else(foreign)?;
+                self.http.get_as::<Block>(&format!("/blocks/{id}")).await?.other.file.ok_or_else(foreign)?.url
+            }
+        };
         Client::new("Notion's storage", &signed, self.throttle.clone())?.secret_url().download(&signed).await
     }
 }

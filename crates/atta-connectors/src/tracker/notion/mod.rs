@@ -3,6 +3,7 @@
 mod api;
 mod blocks;
 mod body;
+mod details;
 mod family;
 mod filing;
 #[cfg(test)]
@@ -28,7 +29,8 @@ use self::wire::{Comment, Page, Property};
 use super::common::{MOST_FOUND, no_ticket, project, removable, require_filter, token};
 use super::marker::{self, LONGEST};
 use super::{
-    Attachment, Blocker, BlockerState, Filter, NewTicket, Note, Settings, Shape, Stage, States, Ticket, Tracker,
+    Attachment, Blocker, BlockerState, Details, Filter, NewTicket, Note, Settings, Shape, Stage, States, Ticket,
+    Tracker,
 };
 use crate::error::Found;
 use crate::forge::common::title;
@@ -225,6 +227,12 @@ impl Tracker for Notion {
     async fn ticket(&self, id: &str) -> Result<Ticket> {
         let schema = self.schema().await?;
         self.whole(&schema, self.page(&schema, id).await?).await
+    }
+
+    async fn details(&self, id: &str) -> Result<Details> {
+        let path = format!("/pages/{}", id_in(id).ok_or_else(|| no_ticket(id))?);
+        let (schema, page) = (self.schema().await?, self.api.http.get(&path).await?);
+        Ok(details::read(&page, &schema.relations, &format!("{}{path}", self.api.root)))
     }
 
     async fn children(&self, id: &str) -> Result<Vec<Ticket>> {

@@ -1,6 +1,7 @@
 //! Redmine. It reports success for a write even if it skipped parts of it, so each write is read back.
 
 mod api;
+mod details;
 mod escape;
 mod filing;
 mod filter;
@@ -24,7 +25,8 @@ use super::common::{MOST_FOUND, missing_key, number, numbered, project, removabl
 use super::marker;
 use super::statuses::{Status, Statuses};
 use super::{
-    Attachment, Blocker, BlockerState, Filter, NewTicket, Note, Settings, Shape, Stage, States, Ticket, Tracker,
+    Attachment, Blocker, BlockerState, Details, Filter, NewTicket, Note, Settings, Shape, Stage, States, Ticket,
+    Tracker,
 };
 use crate::error::Found;
 use crate::http::{Method, encode};
@@ -170,6 +172,17 @@ impl Tracker for Redmine {
 
     async fn ticket(&self, id: &str) -> Result<Ticket> {
         Ok(self.read(&[self.api.issue(numbered(id)?, "attachments").await?]).await?.remove(0))
+    }
+
+    async fn details(&self, id: &str) -> Result<Details> {
+        let issue = self.api.whole_issue(numbered(id)?, "relations").await?;
+        let versions = self.api.http.get(&format!("{}/versions.json", self.api.path)).await.granted()?;
+        Ok(details::read(&issue, &versions.unwrap_or_default()["versions"]))
+    }
+
+    async fn add_picture(&self, id: &str, name: &str, bytes: &[u8]) -> Result<Option<String>> {
+        let stored = self.write_note(numbered(id)?, &[], "picture", "", Some((name, bytes))).await;
+        Ok(stored.granted()?.map(|()| name.to_owned()))
     }
 
     async fn children(&self, id: &str) -> Result<Vec<Ticket>> {

@@ -4,6 +4,7 @@ use percent_encoding::{AsciiSet, CONTROLS, utf8_percent_encode};
 use pulldown_cmark::{Event, Options, Parser, Tag, TagEnd};
 
 use super::escape;
+use crate::tracker::common::is_picture_name;
 
 /// These signs would end a link's address, or start other markup inside it.
 const IN_ADDRESS: &AsciiSet = &CONTROLS
@@ -86,7 +87,11 @@ pub fn from_markdown(markdown: &str) -> String {
             Event::End(TagEnd::Link | TagEnd::Image) => {
                 let Some((start, url)) = links.pop() else { continue };
                 let label = out.split_off(start.min(out.len()));
-                push_link(&mut out, &label, &url);
+                if matches!(event, Event::End(TagEnd::Image)) && is_picture_name(&url) {
+                    out += &format!("!{url}!");
+                } else {
+                    push_link(&mut out, &label, &url);
+                }
                 link_end = Some(out.len());
             }
             // Textile's `@` would leave images and macros active, and would mention the user of that name.

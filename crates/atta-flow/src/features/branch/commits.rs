@@ -16,7 +16,7 @@ pub(crate) fn order(run: &Run, attempt: &Attempt) -> BranchOrder {
         former: run.work.former_branches.clone(),
         cleared: run.work.cleared.iter().cloned().collect(),
         pull: run.pull.latest.as_ref().map_or(0, |pull| pull.number),
-        ticket: run.task().ticket().cloned(),
+        ticket: run.heard_ticket().cloned(),
         pull_ended: run.pull.has_ended(),
         failures: failures.len() as u32,
         was_refused: failures.first().is_some_and(|last| last.kind() == FailureKind::ForgeRefused),

@@ -14,7 +14,11 @@ pub(crate) fn order(run: &Run, plan: &RunPlan, step: &Builtin) -> Option<Evidenc
     let proofs = match phase {
         EvidencePhase::Before => {
             let commit = own_proofs.next().map(|proof| proof.commit.clone()).unwrap_or_default();
-            vec![Proof { item: item.to_string(), kind: claimed_kind(run, &item).into(), commit, ..Proof::default() }]
+            let kind = if plan.checks.is_empty() { ProofKind::Captured } else { claimed_kind(run, &item) };
+            vec![Proof { item: item.to_string(), kind: kind.into(), commit, ..Proof::default() }]
+        }
+        EvidencePhase::Steps => {
+            own_proofs.map(|proof| Proof { steps: super::steps::claimed(run), ..proof.clone() }).collect()
         }
         EvidencePhase::After => own_proofs.cloned().collect(),
         EvidencePhase::Again | EvidencePhase::Unspecified => evidence.proofs.clone(),
@@ -47,7 +51,7 @@ fn results_at_start(run: &Run, phase: EvidencePhase) -> Vec<CheckResult> {
 pub fn starts_from_base(phase: EvidencePhase) -> bool {
     match phase {
         EvidencePhase::Again => true,
-        EvidencePhase::Before | EvidencePhase::After | EvidencePhase::Unspecified => false,
+        EvidencePhase::Before | EvidencePhase::Steps | EvidencePhase::After | EvidencePhase::Unspecified => false,
     }
 }
 

@@ -118,6 +118,10 @@ pub fn after(proofs: &[Proof], start: &Take, now: &Take, tree: &str) -> Judged {
             (by_status && !proof.before.iter().all(green)).then(|| english!("evidence.fault_command_must_pass")),
         );
         (proof.after, proof.passed) = (tree.to_owned(), now.passed() as u32);
+        // A suite may save pictures of everything. Only those that have a side before the change belong to this proof.
+        let had = |name: &str| proof.before.iter().flat_map(|check| &check.artifacts).any(|file| file.name == name);
+        let artifacts = now.checks.iter().flat_map(|check| &check.artifacts).filter(|file| had(&file.name));
+        proof.artifacts = artifacts.cloned().collect();
     }
     let mut removed = now.listed(|check| &check.removed_tests);
     removed.retain(|test| !proofs.iter().any(|proof| proof.retired.contains(test)));

@@ -4,6 +4,7 @@ use atta_text::markdown::{before_code, line};
 use atta_text::{headline, message, some_of};
 use atta_wire::{Proof, ProofKind};
 
+use super::pairs::section;
 use super::rules::is_weak;
 use crate::run::{RoundPart, Run};
 
@@ -20,6 +21,9 @@ fn cells(run: &Run, proof: &Proof) -> [String; 4] {
             (message!(language, "evidence.weak_refactoring"), passed)
         }
         ProofKind::Refactoring => (message!(language, "evidence.refactoring"), passed),
+        ProofKind::Captured if proof.steps.is_some() => {
+            (message!(language, "before_after.kind"), message!(language, "before_after.shown"))
+        }
         ProofKind::Captured => (message!(language, "evidence.captured"), "—".to_owned()),
         ProofKind::RedGreen | ProofKind::Unspecified if proof.after.is_empty() => {
             (message!(language, "evidence.only_red"), failed)
@@ -58,8 +62,8 @@ pub fn describe(run: &Run, proof: &Proof) -> String {
     format!("{title}: {kind}; {tests}; {before} → {after}")
 }
 
-/// The table is empty if the run has no proof.
-pub(crate) fn table(run: &Run) -> String {
+/// The text is empty if the run has no proof. Its write needs the pictures of [`section`].
+pub(crate) fn table_and_pairs(run: &Run) -> String {
     if run.evidence.proofs.is_empty() {
         return String::new();
     }
@@ -67,5 +71,5 @@ pub(crate) fn table(run: &Run) -> String {
         let title = run.items.get(&proof.item).map_or("", |task| &task.title);
         (line(title), cells(run, proof).map(|cell| line(&cell)))
     });
-    message!(run.language(), "evidence.table", rows = Vec::from_iter(rows))
+    message!(run.language(), "evidence.table", rows = Vec::from_iter(rows)) + &section(run).0
 }

@@ -18,6 +18,7 @@ pub(crate) fn narrow_down(run: &Run, brief: &mut Brief) {
     brief.objections = faults;
     brief.inputs.extend::<Vec<_>>(rejections);
     brief.replies.retain(|reply| reply.choice.is_empty());
+    brief.replies.iter_mut().for_each(|reply| reply.text = mask(run).apply(&reply.text));
     if brief.role == REPORTER {
         brief.circumstances.push(english!("investigation.ended", why = report::why_it_ended(run)));
     }
@@ -37,6 +38,7 @@ pub(crate) fn narrow_down(run: &Run, brief: &mut Brief) {
     if let Some(task) = &mut brief.task {
         task.bug_report_mut().into_iter().for_each(|reported| reported.attachments.clear());
         texts.extend([&mut task.title, &mut task.body].into_iter().chain(&mut task.criteria));
+        texts.extend(task.facts.iter_mut().flat_map(|facts| facts.fields.iter_mut().chain(&mut facts.linked)));
     }
     for from in &mut brief.inputs {
         if let Ok(Value::Object(mut fields)) = serde_json::from_str(&from.output) {

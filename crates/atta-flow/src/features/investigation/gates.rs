@@ -95,7 +95,7 @@ pub(crate) fn posting_choice(run: &Run, reply: Option<&Reply>) -> Ruling {
         Some(_) => Progress::outcome(StepOutcome::Post, "").into(),
         None => {
             let question = report::posting_question(run, &ticket.url, &draft.comment);
-            Progress::Ask(Halt::asking(HaltReason::Approval, question, &CHOICES)).into()
+            Progress::Ask(Halt::asking(HaltReason::Approval, question, &CHOICES).with_text_answer(true)).into()
         }
     }
 }

@@ -14,7 +14,11 @@ use super::roles::{ANALYST, BUILDER, FALSIFIER, REPORTER};
 use crate::run::{RoundPart, Run};
 
 pub fn file_name(run: &Run) -> String {
-    format!("{}{}.md", REPORT_PREFIX, run.header.id)
+    // The ticket may have an earlier report of this run.
+    match super::go_on::facts_taken(run) {
+        0 => format!("{REPORT_PREFIX}{}.md", run.header.id),
+        taken => format!("{REPORT_PREFIX}{}-{}.md", run.header.id, taken + 1),
+    }
 }
 
 fn notice(run: &Run) -> String {
@@ -232,6 +236,8 @@ pub(super) fn draft(run: &Run, claims: &[Claim], left_out: usize, comment: Optio
     let clean = Cleaner::of(run);
     let own = || message!(run.language(), "report.comment", verdict = verdict(run));
     let comment = with_notice(run, &inert(&clean.mask.apply(&comment.map_or_else(own, str::to_owned))));
+    let is_asking = Ending::of(run) == Ending::NeedsPerson && run.ticket().is_some();
+    let comment = if is_asking { message!(run.language(), "report.how_to_answer", comment) } else { comment };
     Draft { report: report(run, &clean, claims, left_out) + "\n", comment }
 }
 

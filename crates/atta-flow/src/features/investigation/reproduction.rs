@@ -4,10 +4,8 @@ use atta_wire::Reproduction;
 use serde_json::Value;
 
 use super::evidence::text;
+use crate::features::evidence::NOT_STARTED;
 use crate::run::{RoundPart, Run};
-
-/// A shell has these statuses when it cannot start a program.
-const NOT_STARTED: [i32; 2] = [126, 127];
 
 /// Returns the command that a role's `output` gives. The worker fills in the rest.
 pub fn claimed_reproduction(output: &Value) -> Option<Reproduction> {

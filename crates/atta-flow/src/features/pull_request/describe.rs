@@ -105,7 +105,7 @@ pub(super) fn description(run: &Run, rules: &ForgeRules) -> Description {
         opening,
         decisions = decisions(run),
         design = design.map(|design| shortened(&design.summary, PART_BYTES).trim_end().to_owned()),
-        evidence = evidence::text::table(run),
+        evidence = evidence::text::table_and_pairs(run),
         criteria = acceptance::text::checklist(run),
         assumptions = list(run.dialogue.assumptions()),
         checks = checks(run),

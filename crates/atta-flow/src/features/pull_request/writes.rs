@@ -6,6 +6,7 @@ use atta_wire::{CommentPlace, digest};
 use super::describe;
 use crate::definition::{ForgeRules, RunPlan};
 use crate::features::branch::push::Publication;
+use crate::features::evidence::pairs;
 use crate::model::{Write, WriteKey};
 use crate::run::Run;
 
@@ -13,7 +14,8 @@ pub(crate) fn description_and_hand_overs(run: &Run, plan: &RunPlan, publication:
     let Some(rules) = plan.publishing.forge.as_ref().filter(|_| publication.updates_pull) else { return Vec::new() };
     let description = describe::description(run, rules);
     let version = digest(&description.body);
-    let mut writes = vec![Write::new(WriteKey::Description, Kind::Description(description)).with_version(version)];
+    let write = Write::new(WriteKey::Description, Kind::Description(description));
+    let mut writes = vec![write.with_version(version).with_pictures(pairs::section(run).1)];
     writes.extend(hand_overs(run, rules));
     writes
 }

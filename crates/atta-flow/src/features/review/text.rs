@@ -33,6 +33,7 @@ pub(super) fn own_question(run: &Run, question: &str, inputs: &[&RoundPart]) -> 
     let mut paragraphs = vec![question.to_owned()];
     for part in inputs {
         paragraphs.extend(part.summary());
+        paragraphs.extend(ticket::plan::describe(run, &part.output()));
         let tasks = ticket::text::tasks(run, &part.output()).into_iter().zip(1_u32..);
         paragraphs.extend(tasks.map(|(task, number)| format!("# {number}. {}\n\n{}", task.title, task.body)));
     }

@@ -4,6 +4,7 @@ pub(super) mod changes;
 pub mod claims;
 pub(super) mod effects;
 pub mod labels;
+pub(crate) mod plan;
 pub(super) mod text;
 pub(super) mod writes;
 

@@ -41,7 +41,7 @@ pub(super) fn finished(run: &Run) -> String {
         "ticket.finished",
         url = run.pull.url(),
         branch = run.work.branch,
-        evidence = evidence::text::table(run),
+        evidence = evidence::text::table_and_pairs(run),
         criteria = acceptance::text::appendix(run)
     )
 }

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use atta_flow::features::evidence;
 use atta_wire::report::Body;
 use atta_wire::*;
 use serde_json::{Value, json};
@@ -58,6 +59,8 @@ pub struct Agents {
     pub check_on_work: CheckResult,
     /// For evidence: the tests on the base, with the new tests, and with the change too. See `engine::tried`.
     pub tests: [&'static str; 3],
+    /// The exit status of a role's script, without the change and with it.
+    pub script_exits: [i32; 2],
 }
 
 pub fn check(status: CheckStatus, unproven: Unproven) -> CheckResult {
@@ -76,6 +79,7 @@ impl Default for Agents {
             check_on_base: passed(),
             check_on_work: passed(),
             tests: ["+old", "+old -new", "+old +new"],
+            script_exits: [1, 0],
         }
     }
 }
@@ -131,8 +135,19 @@ impl Agents {
     }
 
     pub fn take_evidence(&self, order: &EvidenceOrder, tree: &str) -> Judged {
-        let [base, before, after] = self.tests;
-        judge_evidence(order, tree, base, if order.phase() == EvidencePhase::Before { before } else { after })
+        let ([base, before, after], proof) = (self.tests, order.proofs.first());
+        let seen = |side: usize| {
+            let shot = Attachment { name: "shot.png".into(), blob: digest([side as u8]), picture_ending: "png".into() };
+            let (exit_status, output) = (Some(self.script_exits[side]), format!("output {side}"));
+            StepsRun { exit_status, is_shown: true, output, files: vec![shot] }
+        };
+        if order.phase() == EvidencePhase::Steps {
+            return evidence::steps_before(proof, proof.and_then(|proof| proof.steps.as_ref()).map(|_| seen(0)));
+        }
+        let mut judged =
+            judge_evidence(order, tree, base, if order.phase() == EvidencePhase::Before { before } else { after });
+        judged.proofs.iter_mut().flat_map(|proof| &mut proof.steps).for_each(|steps| steps.after = Some(seen(1)));
+        evidence::steps_after(judged)
     }
 }
 

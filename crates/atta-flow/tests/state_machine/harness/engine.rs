@@ -144,6 +144,7 @@ impl Engine {
             logs: logs.map(|log| (log.clone(), Attachment { path: "check.log".into(), text: log.clone() })).collect(),
             changed: changed.iter().map(|path| path.to_string()).collect(),
             exhibits: Vec::new(),
+            unread: Vec::new(),
         };
         render(&self.release.guidance(&brief.role).unwrap(), brief, &evidence).whole()
     }

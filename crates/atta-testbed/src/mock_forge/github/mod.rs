@@ -119,6 +119,10 @@ fn read(world: &mut World, asked: &Asked, user: &str, path: &[&str]) -> Option<A
         ["rulesets", "42"] => {
             ok(json!({ "id": 42, "current_user_can_bypass": if world.signature_rule? { "always" } else { "never" } }))
         }
+        ["git", "ref", name @ ..] if name.first() != Some(&"heads") => {
+            let commit = world.git(&["rev-parse", "--verify", &format!("refs/{}", name.join("/"))]).ok()?;
+            ok(json!({ "object": { "type": "commit", "sha": commit } }))
+        }
         ["git", "ref", "heads", branch @ ..] => {
             ok(json!({ "object": { "type": "commit", "sha": world.branches.get(&branch.join("/"))? } }))
         }
@@ -132,6 +136,7 @@ fn write(world: &mut World, method: &str, sent: &Value, user: &str, path: &[&str
     Some(match (method, path) {
         _ if body.chars().count() > 65_536 => invalid("Body is too long (maximum is 65536 characters)"),
         (_, ["pulls" | "actions", ..]) if permission(user) == Some("read") => refusal(403, "Resource not accessible"),
+        ("POST", ["git", kind]) => super::pictures::git_object(world, kind, sent)?,
         ("POST", ["pulls"]) if sent["draft"] == true && !world.drafts => invalid(NO_DRAFTS),
         ("POST", ["pulls"]) if world.has_open_pull(head, base) => {
             invalid(&format!("A pull request already exists for team:{head}."))

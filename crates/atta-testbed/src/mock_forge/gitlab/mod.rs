@@ -41,6 +41,7 @@ pub fn route(world: &mut World, asked: &Asked, path: &[&str]) -> Option<Answer> 
         }
         ("GET", ["projects", REPO, rest @ ..]) => read(world, asked, &user, rest),
         ("POST", ["projects", REPO, ..]) if permission(&user) == Some("read") => Some(refusal(403, "403 Forbidden")),
+        ("POST", ["projects", REPO, "uploads"]) => Some(super::pictures::upload(world, asked)),
         ("POST", ["projects", REPO, "merge_requests"]) => open(world, &user, &asked.json()),
         ("POST", ["projects", REPO, "jobs", id, "retry"]) => Some(match world.job(id)? {
             job if job.state == Ci::Pending => refusal(403, "403 Forbidden - Job is not retryable"),
