@@ -12,7 +12,7 @@ PINS := PIP_CONSTRAINT="$(CURDIR)/scripts/constraints.txt" npm_config_before=202
 export ATTA_NATS_SERVER ?= $(TOOLS)/bin/nats-server
 test test-tools bench: export PATH := $(PATH):$(TOOLS)/bin
 
-.PHONY: demo test test-tools test-cluster test-upgrade trials eval-trials lint lint-deploy bench chaos dist chart build broker
+.PHONY: demo test test-tools test-cluster test-upgrade test-descriptions trials eval-trials lint lint-deploy bench chaos dist chart build broker
 
 demo: broker
 	@$(PINS) sh scripts/python-tools.sh "$(TOOLS)" || echo "The Python tools could not be installed." >&2
@@ -29,6 +29,10 @@ test-tools:
 test-cluster: build
 	test -x "$(TOOLS)/claude/claude" || $(PINS) sh scripts/test-tools.sh "$(TOOLS)"
 	ATTA="$(ATTA)" bash tests/cluster/run.sh "$(TOOLS)" $(ONLY)
+
+# No package has these descriptions, so this is no part of CI. docs/jira-and-linear.md says which files FROM needs.
+test-descriptions:
+	ATTA_DESCRIPTIONS="$(abspath $(FROM))" cargo test --locked -p atta-connectors --test connectors -- --ignored
 
 # This builds an old commit, so it is no part of CI.
 test-upgrade: export ATTA_OLDEST := $(OLDEST)/atta

@@ -4,7 +4,7 @@ set -eu
 venv=$1/lint
 [ -x "$venv/bin/pip" ] || python3 -m venv "$venv"
 "$venv/bin/pip" install --quiet --disable-pip-version-check -r scripts/requirements.txt -r examples/requirements.txt \
-    -r benches/peers/requirements.txt -r tests/on_call/requirements.txt
+    -r benches/peers/requirements.txt -r tests/on_call/requirements.txt -r tests/support/requirements.txt
 
 cargo fmt --all --check
 cargo fmt --manifest-path examples/bill/Cargo.toml --check
@@ -16,7 +16,7 @@ git ls-files -z '*.sh' .ci/run | xargs -0 "$venv/bin/shellcheck"
 "$venv/bin/ruff" format --no-cache --check benches examples tests/on_call tests/support tests/trials
 "$venv/bin/mypy" --strict --cache-dir "$venv/cache" benches/peers
 "$venv/bin/mypy" --strict --cache-dir "$venv/cache" tests/trials
-"$venv/bin/mypy" --strict --cache-dir "$venv/cache" examples/crash.py tests/on_call/service.py tests/support/ordinary.py tests/support/network/escape.py tests/support/network/servers.py
+"$venv/bin/mypy" --strict --cache-dir "$venv/cache" examples/crash.py tests/on_call/service.py tests/support/mcp_client.py tests/support/ordinary.py tests/support/network/escape.py tests/support/network/servers.py
 
 node_tools=$1/console-lint
 mkdir -p "$node_tools"

@@ -7,6 +7,7 @@ sh scripts/python-tools.sh "$tools" &&
     "$tools/python/bin/pip" install --quiet --disable-pip-version-check -r tests/on_call/requirements.txt ||
     echo "the Python tools could not be installed" >&2
 
+client=$(cat tests/support/requirements.txt)
 work=$(mktemp -d)
 trap 'rm -rf "$work"' EXIT
 cd "$work"
@@ -51,5 +52,9 @@ from_npm codex "@openai/codex@0.177.3-$platform" bin/codex
 from_npm opencode "opencode-$platform@1.19.5" bin/opencode
 library graphql @octokit/graphql-schema@16.0.0
 library axe axe-core@4.14.1
+if [ "$(cat "$tools/mcp/pinned" 2>/dev/null)" != "$client" ]; then
+    python3 -m venv --clear "$tools/mcp" && "$tools/mcp/bin/pip" install --quiet --disable-pip-version-check "$client" &&
+        echo "$client" >"$tools/mcp/pinned" || echo "$client could not be installed" >&2
+fi
 command -v git-lfs >/dev/null || from_debian git-lfs git-lfs
 [ -x "$tools/bin/promtool" ] || from_debian prometheus prometheus promtool

@@ -26,7 +26,7 @@ fn check_looks(browser: &Browser, name: &str, check_access: bool) {
         let faults = if check_access { browser.accessibility_faults() } else { Vec::new() };
         assert!(faults.is_empty(), "{name}, {look}: {}", faults.join("\n"));
     }
-    let foreign = "main script, main:not(.alone) img, [onerror], a[href^='javascript' i]";
+    let foreign = "main script, main:not(.alone) img:not(.shot), [onerror], a[href^='javascript' i]";
     assert_eq!(browser.evaluate(&format!("document.querySelectorAll(`{foreign}`).length")), 0, "{name}");
     assert!(!browser.text().contains("could not write the message"), "{}", browser.text());
     assert_eq!(browser.errors(), Vec::<String>::new(), "{name}");

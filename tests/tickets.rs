@@ -1,8 +1,8 @@
-//! The ticket loop, on the real Redmine, the mock servers for GitHub and Notion, and a folder.
+//! The ticket loop, on the real Redmine, the mock servers for GitHub, Notion, Jira and Linear, and a folder.
 
 use std::process::Stdio;
 
-use atta_testbed::{Desk, Fault, Folder, Hosting, MockForge, Notion, Redmine};
+use atta_testbed::{Desk, Fault, Folder, Hosting, KeyedKind, KeyedTracker, MockForge, Notion, Redmine};
 use serde_json::{Value, json};
 
 use crate::support::{Running, World, assert_has, branch, id, until};
@@ -150,6 +150,31 @@ fn on_redmine_with_pull_requests_on_a_forge() {
     redmine.file_ticket("owner", "Later", &format!("Depends on {}", pulls.join(" and ")), true, None);
     let later = &world.json(&["loop", "--dry-run"], 0)["tickets"][1];
     assert_eq!(later["skipped"], format!("the ticket waits until {} is merged or closed", pulls[0]));
+}
+
+#[test]
+fn on_jira_and_on_linear() {
+    for kind in [KeyedKind::JiraCloud, KeyedKind::Linear] {
+        let server = KeyedTracker::start(kind);
+        let mut world =
+            world(None, &format!("{}\ntoken_env = 'TRACKER_TOKEN'\nfilter.labels = 'atta'", server.config()));
+        world.set("TRACKER_TOKEN", KeyedTracker::TOKEN);
+        let earlier = server.file_ticket("owner", "Earlier", "It was the rounding.", false, None);
+        let criteria = if kind == KeyedKind::Linear { BODY } else { "h2. Acceptance criteria\n* The shop has it" };
+        let ticket = server.file_ticket("owner", "Flat", &format!("The same as {earlier}.\n\n{criteria}"), true, None);
+        world.script("test-case-author-1", r#"say ask '"question":"Which one?"'"#);
+        let run = world.json(&["loop", "--once"], 3)["runs"][0].take();
+        server.say("stranger", &ticket, "/atta answer The other.");
+        server.say("owner", &ticket, "/atta answer This one.");
+        let run = world.done(&run);
+        for part in ["This one.", "Priority: High", "It was the rounding."] {
+            assert_has(world.prompt(&run, "implementer-1"), part);
+        }
+        assert_eq!(
+            (&run["criteria"][0]["text"], server.ticket_status(&ticket)),
+            (&json!("The shop has it"), "In Review".into())
+        );
+    }
 }
 
 #[test]

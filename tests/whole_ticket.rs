@@ -3,8 +3,9 @@
 use atta_testbed::{Desk, Gitea, Hosting, MockForge, Redmine};
 use serde_json::{Value, json};
 
+use crate::console::{inspect, sign_in};
 use crate::support::forge::the_pull;
-use crate::support::{PNG, World, assert_has, have, id};
+use crate::support::{PNG, World, assert_has, have, id, until};
 
 const CART: &str =
     "<meta charset='utf-8'><link rel='stylesheet' href='cart.css'><h1>カート</h1><button>購入する</button>";
@@ -127,14 +128,21 @@ fn a_hidden_button_goes_from_a_whole_redmine_ticket_to_a_gitea_pull_request_with
         assert_has(&redmine.ticket_notes(&ticket).pop().unwrap().body, &format!("| !{name}! "));
         assert_eq!([&asset["size"], &issue["attachments"][2 + place]["filesize"]], [picture.len(); 2]);
     }
-    if let Some(folder) = std::env::var_os("ATTA_SCREENSHOTS").map(std::path::PathBuf::from) {
-        let browser = atta_testbed::Browser::start().unwrap();
+
+    let Some((browser, console)) = sign_in(&world) else { return };
+    browser.open(&format!("{console}/runs/{}", id(&run)));
+    let widths = "[...document.querySelectorAll('.pair img')].map(image => image.naturalWidth)";
+    until("the console shows both pictures", || browser.evaluate(widths) == json!([500, 500]));
+    inspect(&browser, "pairs");
+    if let Some(folder) = std::env::var_os("SCREENSHOTS").map(std::path::PathBuf::from) {
         for (name, url) in [("pull.png", run["pr_url"].as_str().unwrap()), ("ticket.png", &redmine.ticket_url(&ticket))]
         {
             browser.open(url);
             browser.photograph(&folder.join(name));
         }
     }
+    browser.open(&format!("{console}/runs/{}/file?id={}", id(&run), atta_wire::digest(bytes(&world, "recording.mov"))));
+    assert_has(browser.text(), "no such file");
 }
 
 #[test]
@@ -185,7 +193,7 @@ fn the_screenshot_of_a_failing_test_is_paired_and_shown_on_github_and_gitlab() {
     for host in [MockForge::github(), MockForge::gitlab()] {
         let world = World::on(&host, "");
         world.put("shop/shot.png", PNG);
-        let test = "sh run-tests.sh; status=$?; mkdir -p out; cat shot.png shop.sh > out/page.png; echo $status > out/trace.txt; exit $status";
+        let test = "sh run-tests.sh; status=$?; mkdir -p out; cat shot.png shop.* > out/page.png; echo $status > out/trace.txt; exit $status";
         let checks = world.shell_project().replace("sh run-tests.sh", test);
         world.git(&["push", "-q", &host.clone_url("owner"), "main"]);
         world.use_forge(&host, &host.url(), &format!("ci = 'none'\n{checks}\nartifacts = ['out/**']"));
@@ -218,7 +226,7 @@ fn without_a_tracker_an_independent_plan_becomes_task_files_that_wait_for_each_o
         list["tickets"].as_array().unwrap().iter().map(|one| one["skipped"].as_str().unwrap_or_default()),
     );
     assert!(
-        matches!(skipped[..], ["", second, "", empty] if second.contains("01-first") && empty.contains("no title")),
+        matches!(skipped[..], ["", second, "", empty] if second.contains("01-first") && empty.contains("is empty")),
         "{list}"
     );
 }

@@ -16,6 +16,8 @@ const SERVICE_TOKENS: &[&str] = &[
     "FORGEJO_TOKEN",
     "FORGE_TOKEN",
     "TRACKER_TOKEN",
+    "JIRA_*",
+    "LINEAR_*",
     "NOTION_*",
     "REDMINE_*",
     "SLACK_*",

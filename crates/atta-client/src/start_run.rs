@@ -98,15 +98,22 @@ impl RepoClient {
     ///
     /// A run from Markdown gets the id `own_id`, so a repeated call starts no second one.
     pub async fn start_from_text(&self, sender: Sender, text: &str, flow: Option<&str>, own_id: &str) -> Result<Run> {
+        self.start_on_base(sender, text, flow, "", own_id).await
+    }
+
+    /// Works as [`Self::start_from_text`]. An empty `base` is the usual one.
+    pub async fn start_on_base(
+        &self,
+        sender: Sender,
+        text: &str,
+        flow: Option<&str>,
+        base: &str,
+        own_id: &str,
+    ) -> Result<Run> {
         let word = Some(text.trim()).filter(|text| !text.contains(char::is_whitespace));
         let (read, id) = match (word.filter(|word| word.contains("://")), flow == Some(investigation::FLOW)) {
             (Some(url), true) => {
-                let read = self.read_task(Query::BugReport(url.to_owned())).await?;
-                let report = read.task.as_ref().and_then(Task::bug_report).map_or(url, |report| &report.source);
-                match investigations(&self.bus, &self.repo, report).await? {
-                    (Some(run), _) if run.is_unfinished() => return Ok(run),
-                    (_, next) => (read, next.run.into()),
-                }
+                return self.investigate(sender, self.read_task(Query::BugReport(url.to_owned())).await?, base).await;
             }
             (None, true) => bail!(Problem::new(
                 english!("start_run.investigation_needs_ticket"),
@@ -124,8 +131,22 @@ impl RepoClient {
                 (ReadTicket { task: Some(task), notes, ..ReadTicket::default() }, own_id.to_owned())
             }
         };
-        let flow = choose_flow(flow, &read, DEFAULT_FLOW);
-        let (mut started, release) = self.draft(id, read.task.unwrap_or_default(), &flow, "").await?;
+        self.start_read(sender, id, &choose_flow(flow, &read, DEFAULT_FLOW), read, base).await
+    }
+
+    /// Returns the unfinished investigation of this report, or starts one.
+    pub async fn investigate(&self, sender: Sender, read: ReadTicket, base: &str) -> Result<Run> {
+        let task = read.task.as_ref();
+        let url = task.and_then(Task::bug_report).map(|report| &report.source).filter(|source| source.contains('/'));
+        let source = url.or(task.map(|task| &task.body)).map_or("", String::as_str);
+        match investigations(&self.bus, &self.repo, source).await? {
+            (Some(run), _) if run.is_unfinished() => Ok(run),
+            (_, next) => self.start_read(sender, next.run.into(), investigation::FLOW, read, base).await,
+        }
+    }
+
+    async fn start_read(&self, sender: Sender, id: String, flow: &str, read: ReadTicket, base: &str) -> Result<Run> {
+        let (mut started, release) = self.draft(id, read.task.unwrap_or_default(), flow, base).await?;
         mask_task(&mut started, &release, None);
         started.notes.splice(..0, read.notes.into_iter().map(Into::into));
         self.claim(&started, &release, false).await?;

@@ -17,7 +17,7 @@ const MASK: &str = "[masked]";
 const SHORTEST_GUESSED: usize = 12;
 const SHORTEST_NAMED: usize = 6;
 
-const SHAPES: [(&str, &str); 12] = [
+const SHAPES: [(&str, &str); 14] = [
     (
         "a private key",
         r"-----BEGIN [A-Z ]*PRIVATE KEY[A-Z ]*-----(?:[A-Za-z0-9+/=\s:,]|\\[nr]|\xE2\x8F\x8E|-[A-Za-z0-9]){60,}",
@@ -32,6 +32,8 @@ const SHAPES: [(&str, &str); 12] = [
     ("a Stripe key", r"\b[sr]k_live_[A-Za-z0-9]{20,}"),
     ("a registry token", r"\b(?:npm_[A-Za-z0-9]{36}|pypi-AgE[\w-]{50,})"),
     ("a Notion token", r"\b(?:ntn_[A-Za-z0-9]{40,}|secret_[A-Za-z0-9]{43})"),
+    ("an Atlassian token", r"\bATATT3[\w=-]{100,}"),
+    ("a Linear key", r"\blin_(?:api|oauth)_[A-Za-z0-9]{40,}"),
     ("a Sentry token", r"\bsntry[su]_[\w+/=]{40,}"),
 ];
 

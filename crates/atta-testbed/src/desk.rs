@@ -5,7 +5,7 @@ pub const LABEL: &str = "atta";
 
 /// What people do in a tracker that has the users `atta`, `owner` and `stranger`. The default user is `owner`.
 pub trait Desk: Send + Sync {
-    /// Gives "github", "gitlab", "gitea", "redmine", "notion" or "files".
+    /// Gives "github", "gitlab", "gitea", "redmine", "notion", "jira", "linear" or "files".
     fn tracker(&self) -> &'static str;
     /// Gives the new ticket's id. On GitLab and Gitea, a child is added to the task list in its parent's body.
     fn file_ticket(&self, user: &str, title: &str, body: &str, matching: bool, parent: Option<&str>) -> String;

@@ -1,4 +1,5 @@
-//! Servers for tests: a real Gitea and Redmine, and mock servers for GitHub, GitLab, Notion, Slack, Sentry and Datadog.
+//! Servers for tests: a real Gitea and Redmine, and mock servers for GitHub, GitLab, Notion, Jira, Linear, Slack, Sentry
+//! and Datadog.
 //!
 //! Every call blocks, may be made inside or outside a runtime, and panics when it fails.
 
@@ -14,6 +15,7 @@ mod git;
 mod gitea;
 mod hosting;
 mod inbox;
+mod keyed;
 mod mock_forge;
 mod notion;
 mod redmine;
@@ -34,6 +36,7 @@ pub use git::git;
 pub use gitea::Gitea;
 pub use hosting::{Ci, Hosting, LineComment, PullSeen, REPO, Said, Topic, USERS, Verdict};
 pub use inbox::Inbox;
+pub use keyed::{KeyedKind, KeyedTracker};
 pub use mock_forge::{AppKey, Counts, MockForge};
 pub use notion::{Notion, NotionToken};
 pub use redmine::Redmine;

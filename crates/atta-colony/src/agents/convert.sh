@@ -52,11 +52,10 @@ heic)
     ;;
 recording)
     have ffmpeg || exit 3
-    length=$(probe format=duration)
-    # A browser's recording does not state its length.
-    case $length in [0-9]*) ;; *) length=$(probe packet=pts_time | tail -n 1) ;; esac
+    # The last frame may come long before the stated end, and a browser's recording states none.
+    length=$(probe packet=pts_time | LC_ALL=C sort -n | tail -n 1)
     for at in $(LC_ALL=C awk -v end="${length%%,*}" -v count="$frames" \
-        'BEGIN { for (n = 0; n < count; n++) printf "%07.1f\n", int(9.7 * end * n / (count - 1)) / 10 }' | uniq); do
+        'BEGIN { for (n = 0; n < count; n++) printf "%07.1f\n", int(10 * end * n / (count - 1)) / 10 }' | uniq); do
         frame "at-${at}s.jpg" -ss "$at"
     done
     ;;

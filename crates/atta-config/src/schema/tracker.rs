@@ -17,8 +17,10 @@ pub struct Settings {
     pub kind: Option<TrackerKind>,
     pub url: Option<Url>,
     pub api_url: Option<Url>,
-    /// A repository, a Redmine project, a Notion database or a folder.
+    /// A repository, a Redmine project, a Notion database, the key of a Jira project or a Linear team, or a folder.
     pub project: String,
+    /// The e-mail address that goes with an API token of Jira Cloud.
+    pub user: Option<String>,
     token_env: Option<Variable>,
     pub filter: Filter,
     pub states: States,
@@ -42,6 +44,8 @@ pub enum TrackerKind {
     Redmine,
     Notion,
     Files,
+    Jira,
+    Linear,
 }
 
 impl TrackerKind {
@@ -50,6 +54,8 @@ impl TrackerKind {
         match self {
             Self::Redmine => Some("REDMINE_API_KEY"),
             Self::Notion => Some("NOTION_TOKEN"),
+            Self::Jira => Some("JIRA_API_TOKEN"),
+            Self::Linear => Some("LINEAR_API_KEY"),
             Self::Forge(_) | Self::Files => None,
         }
     }
@@ -98,7 +104,7 @@ pub struct Filter {
     pub labels: Vec<String>,
     /// A name, or "me".
     pub assignee: Option<String>,
-    /// Redmine's list parameters, Notion's properties, or front matter.
+    /// Redmine's list parameters, Notion's properties, Jira's fields, Linear's project, or front matter.
     #[serde(deserialize_with = "values_as_text")]
     pub fields: BTreeMap<String, String>,
 }

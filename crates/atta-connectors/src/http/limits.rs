@@ -22,6 +22,8 @@ pub fn refused(reply: &Reply) -> bool {
     // Notion answers 529 when it is overloaded.
     matches!(reply.status, 429 | 529)
         || (reply.status == 403 && (stated || says("rate limit") || says("abuse detection")))
+        // Linear has no status of its own for this.
+        || (reply.status == 400 && says(r#""ratelimited""#))
         || (reply.status == 422 && says(TOO_QUICKLY))
 }
 

@@ -68,6 +68,10 @@ impl Reply {
         match self.status {
             // A proxy whose back end is down also gives these statuses. That must not be read as "the item is gone".
             403 | 404 if !plain && self.json().is_err() => Error::Down(english!("connector.not_from_api", what)),
+            // Linear gives the cause only as a code.
+            400 if self.text().contains(r#""AUTHENTICATION_ERROR""#) => Error::Credential(what),
+            400 if self.text().contains(r#""FORBIDDEN""#) => Error::Forbidden(what),
+            400 if self.text().contains("Entity not found") => Error::NotFound(what),
             401 => Error::Credential(what),
             403 => Error::Forbidden(what),
             404 | 410 => Error::NotFound(what),

@@ -5,7 +5,7 @@ use atta_config::tracker::{Filter, Settings};
 use atta_text::english;
 use atta_wire::Problem;
 
-use super::model::Note;
+use super::model::{Blocker, BlockerState, Note, Ticket};
 use crate::{Environment, Error, Result};
 
 /// The most results that a search returns.
@@ -20,6 +20,33 @@ pub fn same(one: &str, other: &str) -> bool {
 pub fn number(text: &str) -> Option<u64> {
     let digits = text.trim().strip_prefix('#').unwrap_or(text.trim());
     digits.parse().ok().filter(|number| *number > 0 && !digits.starts_with('+'))
+}
+
+/// Parses a key such as "SHOP-12" in any letter case. It returns the part before the number, and the whole key.
+pub fn issue_key(text: &str) -> Option<(String, String)> {
+    let (project, digits) = text.trim().rsplit_once('-')?;
+    let is_project = project.starts_with(|first: char| first.is_ascii_alphabetic())
+        && project.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'_');
+    let (project, number) =
+        (project.to_uppercase(), number(digits).filter(|_| is_project && !digits.starts_with('#'))?);
+    Some((project.clone(), format!("{project}-{number}")))
+}
+
+/// Returns the key for "SHOP-12" or "12". "#12" is none, because people write it for a pull request.
+pub fn key_in_project(project: &str, text: &str) -> Option<String> {
+    let key = issue_key(text).or_else(|| issue_key(&format!("{project}-{}", text.trim())));
+    key.filter(|(own, _)| own == project).map(|(_, key)| key)
+}
+
+/// Returns a blocker that a key names, given what the tracker has under that key.
+pub fn blocker_by_key(project: &str, key: String, found: Option<Ticket>) -> Option<Blocker> {
+    match (found, key_in_project(project, &key).is_some()) {
+        (Some(ticket), true) => Some(Blocker::of(key, ticket)),
+        (Some(ticket), false) => Some(Blocker::outside(key, BlockerState::of(ticket.stage.is_closed()))),
+        (None, true) => Some(Blocker::outside(key, BlockerState::Unknown)),
+        // A word such as "UTF-8" has the same form.
+        (None, false) => None,
+    }
 }
 
 pub fn numbered(id: &str) -> Result<u64> {
@@ -63,6 +90,13 @@ pub fn missing_key(key: &str) -> Problem {
 /// The configured `project`, for a tracker that requires one.
 pub fn project(settings: &Settings) -> Result<&str, Problem> {
     Some(settings.project.as_str()).filter(|name| !name.is_empty()).ok_or_else(|| missing_key("project"))
+}
+
+/// The configured `project` in upper case, for a tracker whose tickets have keys such as "SHOP-12".
+pub fn project_key(settings: &Settings) -> Result<String, Problem> {
+    let project = project(settings)?;
+    let key = issue_key(&format!("{}-1", project.trim())).map(|(key, _)| key);
+    key.ok_or_else(|| mistake(english!("tracker.bad_project_key", project = format!("{project:?}"))))
 }
 
 /// The value of the variable that `token_env` names.

@@ -19,6 +19,28 @@ pub fn check_key(key: &str) -> Result<()> {
     is_key(key).then_some(()).ok_or_else(|| Error::Refused(english!("tracker.bad_key", key = format!("{key:?}"))))
 }
 
+/// Puts the key on a last line that people see. This is for trackers that keep no hidden text.
+pub fn sign(key: &str, text: &str) -> String {
+    format!("{text}\n\n(atta:{key})")
+}
+
+/// Returns the key and the text of what `sign` has made. The tracker may have escaped signs in the key.
+pub fn unsign(text: &str) -> (Option<String>, &str) {
+    let split = text.trim_end().strip_suffix(')').and_then(|rest| rest.rsplit_once("(atta:"));
+    let split = split.map(|(body, key)| (body, key.replace('\\', "")));
+    match split.filter(|(body, key)| is_key(key) && (body.is_empty() || body.ends_with('\n'))) {
+        Some((body, key)) => (Some(key), body.strip_suffix("\n\n").unwrap_or(body)),
+        None => (None, text),
+    }
+}
+
+/// Reads a comment that may have a key from `sign`.
+pub fn signed_note(id: String, author: String, me: &str, text: &str, private: bool) -> Note {
+    let (key, body) = unsign(text);
+    let (key, foreign_key) = if author == me { (key, None) } else { (None, key) };
+    Note { id, author, body: body.to_owned(), key, foreign_key, private, written_by: None }
+}
+
 pub fn has(notes: &[Note], key: &str) -> bool {
     notes.iter().any(|note| note.key.as_deref() == Some(key))
 }
@@ -30,21 +52,32 @@ pub fn unwritten(
     text: &str,
     file: Option<(&str, &[u8])>,
 ) -> Result<Vec<(String, String)>> {
+    unwritten_within(LONGEST, written, key, text, file)
+}
+
+/// Works as [`unwritten`], for a tracker that takes only `longest` bytes in a note.
+pub fn unwritten_within(
+    longest: usize,
+    written: &[Note],
+    key: &str,
+    text: &str,
+    file: Option<(&str, &[u8])>,
+) -> Result<Vec<(String, String)>> {
     check_key(key)?;
-    let mut notes = if text.is_empty() { Vec::new() } else { parts(key, text) };
+    let mut notes = if text.is_empty() { Vec::new() } else { parts(key, text, longest) };
     if let Some((name, bytes)) = file {
         let text = str::from_utf8(bytes).map_err(|_| Error::Refused(english!("tracker.attachment_not_text", name)))?;
-        notes.extend(parts(&format!("{key}-file"), &format!("{name}\n\n{text}")));
+        notes.extend(parts(&format!("{key}-file"), &format!("{name}\n\n{text}"), longest));
     }
     notes.retain(|(key, _)| !has(written, key));
     Ok(notes)
 }
 
-fn parts(key: &str, mut text: &str) -> Vec<(String, String)> {
+fn parts(key: &str, mut text: &str, longest: usize) -> Vec<(String, String)> {
     let mut parts = Vec::new();
     for number in 1..=MOST_PARTS {
-        let most = cut(text, LONGEST);
-        let line_end = most.rfind('\n').filter(|end| most.len() < text.len() && *end > LONGEST / 2);
+        let most = cut(text, longest);
+        let line_end = most.rfind('\n').filter(|end| most.len() < text.len() && *end > longest / 2);
         let (part, rest) = text.split_at(line_end.map_or(most.len(), |end| end + 1));
         let key = if number == 1 { key.into() } else { format!("{key}-part{number}") };
         let end = if number == MOST_PARTS && !rest.is_empty() { english!("tracker.cut_off") } else { String::new() };

@@ -1,4 +1,4 @@
-//! The issues of forges, Redmine, Notion and a folder of Markdown files, behind one trait.
+//! The issues of forges, Redmine, Notion, Jira, Linear and a folder of Markdown files, behind one trait.
 //!
 //! To add a tracker, add a variant to `TrackerKind` in atta-config, a module here, and an arm in [`connect`].
 
@@ -9,6 +9,8 @@ mod depends_on;
 mod files;
 mod forge;
 mod interface;
+mod jira;
+mod linear;
 mod marker;
 mod model;
 mod notion;
@@ -25,7 +27,7 @@ use atta_text::english;
 use atta_wire::Problem;
 
 pub use self::blockers::blockers;
-pub use self::common::is_picture_name;
+pub use self::common::{is_picture_name, issue_key};
 pub use self::depends_on::{is_certain, mentions};
 pub use self::interface::Tracker;
 pub use self::marker::{mark, unmark};
@@ -46,6 +48,8 @@ pub fn connect(
         TrackerKind::Forge(kind) => Arc::new(forge::Issues::from_config(kind, settings, forge, environment)?),
         TrackerKind::Redmine => Arc::new(redmine::Redmine::from_config(settings, environment)?),
         TrackerKind::Notion => Arc::new(notion::Notion::from_config(settings, environment)?),
+        TrackerKind::Jira => Arc::new(jira::Jira::from_config(settings, environment)?),
+        TrackerKind::Linear => Arc::new(linear::Linear::from_config(settings, environment)?),
         TrackerKind::Files => Arc::new(files::Files::from_config(settings, environment)?),
     })
 }

@@ -55,3 +55,8 @@ async fn eventually<T>(what: &str, look: impl AsyncFn() -> Option<T>) -> T {
     }
     panic!("timed out waiting until {what}");
 }
+
+/// Gives the path of a maker's API description, in the folder that `make test-descriptions` was given.
+fn description(file: &str) -> std::path::PathBuf {
+    std::path::Path::new(&std::env::var_os("ATTA_DESCRIPTIONS").expect("ATTA_DESCRIPTIONS names no folder")).join(file)
+}

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeSet, HashMap};
 
-use atta_testbed::{Answer, AppKey, Asked, Ci, Hosting, MockForge, Notion, have, shared};
+use atta_testbed::{Answer, AppKey, Asked, Ci, Hosting, KeyedKind, MockForge, Notion, have, shared};
 use jsonschema::Validator;
 use serde_json::{Value, json};
 
@@ -106,6 +106,24 @@ async fn datadogs_requests_and_replies_fit_its_description() {
     assert_eq!(paths.len(), 2);
 }
 
+#[tokio::test]
+#[ignore = "`make test-descriptions` runs it, because no package has Atlassian's descriptions"]
+async fn jiras_requests_and_replies_fit_its_descriptions() {
+    for (kind, file, start) in
+        [(KeyedKind::JiraCloud, "jira-cloud.json", ""), (KeyedKind::JiraDataCenter, "jira-data-center.json", "/rest")]
+    {
+        let server = trackers::keyed::exercise(kind).await;
+        let mut document = serde_json::from_slice(&std::fs::read(crate::description(file)).unwrap()).unwrap();
+        allow_nulls(&mut document);
+        let mut description = Description { document, validators: HashMap::new(), faults: BTreeSet::new() };
+        for (asked, answer) in server.exchanges().into_iter().filter(|(asked, _)| asked.path.starts_with("/rest/")) {
+            let path = asked.path.strip_prefix(start).unwrap();
+            assert!(answer.status == 401 || description.check(path, &asked, &answer), "{path} is not in {file}");
+        }
+        assert!(description.faults.is_empty(), "{file}: {:#?}", description.faults);
+    }
+}
+
 struct Description {
     document: Value,
     validators: HashMap<String, Validator>,
@@ -128,9 +146,12 @@ impl Description {
             let schema = described.iter().find(|item| item["name"] == name).map(|item| self.resolve(&item["schema"]));
             let schema = schema.unwrap_or_else(|| panic!("{what} has no parameter {name}"));
             let number = text.parse::<u64>().ok().filter(|_| schema["type"] == "integer");
-            self.validate(&what, &schema, &number.map_or(json!(text), Value::from));
+            let value = if schema["type"] == "array" { text.split(',').collect() } else { json!(text) };
+            self.validate(&what, &schema, &number.map_or(value, Value::from));
         }
-        if !asked.body.is_empty() {
+        if let Some((kind, _)) = asked.header("content-type").split_once("; boundary") {
+            assert!(operation["requestBody"]["content"][kind].is_object(), "{what} takes no form");
+        } else if !asked.body.is_empty() {
             let schema = &self.resolve(&operation["requestBody"]["content"]["application/json"]["schema"]);
             self.validate(&what, schema, &asked.json());
             for field in asked.json().as_object().unwrap().keys() {
@@ -141,7 +162,8 @@ impl Description {
         let response = self.resolve(&operation["responses"][answer.status.to_string()]);
         // Any operation can give these statuses, but the description lists them only for some.
         assert!(response.is_object() || matches!(answer.status, 304 | 404), "{what} does not give {}", answer.status);
-        if let Some(schema) = response.pointer("/content/application~1json/schema") {
+        if let Some(schema) = response.pointer("/content/application~1json/schema").filter(|_| !answer.body.is_empty())
+        {
             self.validate(&format!("{what} {}", answer.status), schema, &serde_json::from_slice(&answer.body).unwrap());
         }
         true

@@ -15,6 +15,7 @@ mod highlight;
 mod inbox;
 mod location;
 mod markdown;
+mod pairs;
 pub(crate) mod parts;
 mod run;
 mod runs;
@@ -44,6 +45,7 @@ pub(crate) fn routes() -> Router<Arc<App>> {
         .route("/runs", page("/runs", runs::list))
         .route("/runs/new", page("/runs", runs::form))
         .route("/runs/{id}", page("/runs", run::page))
+        .route("/runs/{id}/file", get(pairs::file))
         .route("/evaluations", page("/runs", evaluations::list))
         .route("/evaluations/{id}", page("/runs", evaluations::page))
         .route("/field", page("/field", field::page))

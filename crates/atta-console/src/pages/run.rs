@@ -73,6 +73,7 @@ pub(super) async fn page(caller: Arc<Caller>, Tab { tab, file }: Tab) -> Reply<P
             section.card.attention id=(format!("halt-{}", view.halts)) { header { (badge(&view.state, view.reason.as_deref().unwrap_or_default())) } (inbox::question(&caller, &view)) }
         }
         (verdicts(&view))
+        (super::pairs::section(&caller, &view))
         (flow_diagram::draw(&flow, &run))
         div.columns {
             div {

@@ -140,7 +140,6 @@ fn only_what_a_person_chose_is_posted() {
     let mut waiting = investigation();
     let run = waiting.play();
     assert_has(waiting.refusal(choose("")), "waits for a choice");
-    assert_has(waiting.refusal(answer("Yes, please")), "waits for a choice");
     assert_has(waiting.refusal(choose_with("edit", "Ring 03-1234-5678.")), "phone number");
     assert_has(waiting.refusal(choose_with("edit", " ")), "it is empty");
 

@@ -3,6 +3,7 @@ use std::path::{Path, PathBuf};
 use anyhow::Result;
 use atta_bus::{Journal, RunKey, random_id};
 use atta_client::bug_report::BugReport;
+use atta_connectors::tracker::issue_key;
 use atta_flow::model::RepoName;
 use atta_text::english;
 
@@ -39,7 +40,7 @@ pub struct Args {
 
 #[derive(clap::Args)]
 pub struct Start {
-    /// A Markdown file, - for standard input, or a ticket's URL or number
+    /// A Markdown file, - for standard input, or a ticket's URL, number or key
     task: PathBuf,
     /// The branch or commit to start from [default: `base` in atta.toml, else the remote's default branch, else the current one]
     #[arg(long)]
@@ -57,7 +58,8 @@ pub async fn plan(start: Start, global: &Global) -> Result<Exit> {
 
 pub async fn run(wanted: Args, global: &Global) -> Result<Exit> {
     let args = &wanted.start;
-    let is_number = |task: &str| task.trim_start_matches('#').parse::<u64>().is_ok() && !args.task.is_file();
+    let is_id = |task: &str| task.trim_start_matches('#').parse::<u64>().is_ok() || issue_key(task).is_some();
+    let is_number = |task: &str| is_id(task) && !args.task.is_file();
     let url = args.task.to_str().filter(|task| task.contains("://") || is_number(task));
     let from_file = url.is_none().then(|| read_task(&args.task)).transpose()?;
     let client = Client::connect(global, Need::OwnWorker).await?;

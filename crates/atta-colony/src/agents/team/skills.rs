@@ -13,8 +13,8 @@ use atta_text::{decode_lossy, english, headline};
 /// If two folders have a skill of the same name, the first one counts.
 const FOLDERS: [&str; 5] = [".claude/skills", ".agents/skills", ".codex/skills", ".opencode/skills", ".opencode/skill"];
 const MAIN_FILE: &str = "SKILL.md";
-/// This skill starts atta's runs from an editor.
-const OWN_SKILL: &str = "atta";
+/// These skills start atta's runs from an editor.
+const OWN_SKILLS: [&str; 4] = ["atta", "atta-investigate", "atta-loop", "atta-revise"];
 const MOST_SKILLS: usize = 100;
 const MOST_FILES: usize = 2000;
 const MOST_BYTES: u64 = 16 << 20;
@@ -80,7 +80,7 @@ impl Skills {
             english!("team.skills_too_large", name, skills = MOST_SKILLS, files = MOST_FILES, mib = MOST_BYTES >> 20)
         };
         for (name, folder) in folders(tree).await? {
-            if name == OWN_SKILL {
+            if OWN_SKILLS.contains(&&*name) {
                 skills.left_off.push(english!("team.own_skill", name));
             } else if chosen.len() == MOST_SKILLS || paths.len() + tree.below(&folder).count() > MOST_FILES {
                 skills.left_off.push(too_much(&name));

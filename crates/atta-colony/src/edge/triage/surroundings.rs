@@ -51,6 +51,8 @@ pub(super) fn habits(connections: &Connections, for_loop: bool) -> TrackerHabits
         }
         Some(TrackerKind::Files) => (true, by_status("dropped")),
         Some(TrackerKind::Redmine) => (false, by_status(if config.language == "ja" { "却下" } else { "Rejected" })),
+        Some(TrackerKind::Jira) => (false, by_status("Won't Do")),
+        Some(TrackerKind::Linear) => (false, by_status("Canceled")),
         Some(TrackerKind::Notion) => (false, message!(language, "field.refuse_delete")),
         None => (false, String::new()),
     };

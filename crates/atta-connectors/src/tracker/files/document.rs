@@ -42,8 +42,7 @@ impl Document {
 
     /// An editor creates such a file before a person has typed anything.
     pub fn is_empty(&self) -> bool {
-        let (_, title, body) = self.content();
-        title.is_none_or(|title| title.is_empty()) && body.trim().is_empty()
+        self.text.trim().is_empty()
     }
 
     /// Returns the fields that have no meaning to atta.

@@ -232,7 +232,11 @@ impl Tracker for Notion {
     async fn details(&self, id: &str) -> Result<Details> {
         let path = format!("/pages/{}", id_in(id).ok_or_else(|| no_ticket(id))?);
         let (schema, page) = (self.schema().await?, self.api.http.get(&path).await?);
-        Ok(details::read(&page, &schema.relations, &format!("{}{path}", self.api.root)))
+        Ok(details::read(
+            &page,
+            &[&schema.relations[..], &schema.blocked_by].concat(),
+            &format!("{}{path}", self.api.root),
+        ))
     }
 
     async fn children(&self, id: &str) -> Result<Vec<Ticket>> {

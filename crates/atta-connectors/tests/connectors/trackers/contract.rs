@@ -168,7 +168,7 @@ async fn files(desk: &dyn Desk, tracker: &dyn Tracker) {
         tracker.note(&id, "report", "See the file", Some(("報告 1.md", report.as_bytes()))).await.unwrap();
     }
     let (notes, attachments) = (tracker.notes(&id).await.unwrap(), tracker.ticket(&id).await.unwrap().attachments);
-    if matches!(desk.tracker(), "gitea" | "redmine" | "files") {
+    if matches!(desk.tracker(), "gitea" | "redmine" | "files" | "jira") {
         assert_eq!((notes.len(), attachments.len(), &*attachments[0].name), (1, 1, "報告 1.md"));
         assert_eq!(tracker.download(&id, &attachments[0]).await.unwrap(), report.as_bytes());
         refused(tracker.download(&id, &Attachment { bytes: 1 << 30, ..attachments[0].clone() }).await, "larger");
@@ -222,11 +222,17 @@ async fn dependencies(desk: &dyn Desk, tracker: &dyn Tracker) {
     assert_eq!(found(&linked, "Needs follow-up. Depends on https://docs.test/guide").await, []);
     let reference = |id: &str| match desk.tracker() {
         "notion" => format!("[Named]({})", desk.ticket_url(id)),
+        "jira" | "linear" => id.to_lowercase(),
         _ => format!("#{}", id.trim_end_matches("-ticket")),
     };
     let text = format!("Depends on {}, {} and #9999", reference(&named), reference(&linked));
     let expected = |state| [(Some(linked.clone()), state), (Some(named.clone()), state), (None, Unknown)];
     assert_eq!(found(&id, &text).await, expected(Open));
+    let details = tracker.details(&id).await.unwrap();
+    // The other trackers have such a link only among the blockers.
+    if !matches!(desk.tracker(), "github" | "gitea" | "files") {
+        assert_eq!(Vec::from_iter(details.links.iter().map(|(_, other)| tracker.id_of(other))), [Some(linked.clone())]);
+    }
     desk.close_ticket(&linked, true);
     desk.close_ticket(&named, false);
     assert_eq!(found(&id, &text).await, expected(Closed));

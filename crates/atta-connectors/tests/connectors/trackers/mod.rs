@@ -2,6 +2,7 @@ mod configuration;
 pub mod contract;
 mod files;
 mod forges;
+pub mod keyed;
 mod notion;
 mod redmine;
 

@@ -1,6 +1,8 @@
-//! `atta init` proposes checks for the repository, tries them, and writes `atta.toml` and a task template.
+//! `atta init` proposes checks for the repository, tries them, and writes `atta.toml`, a task template and an
+//! editor's skills.
 
 mod config;
+mod editor;
 mod summary;
 mod trial;
 
@@ -17,6 +19,7 @@ use crate::exit::{Exit, problems_of};
 use crate::output::{print, print_json, safe};
 use crate::place::Place;
 use crate::project::{Check, Proposal, Repository, propose};
+use editor::Editor;
 use trial::Trial;
 
 const TEMPLATE_FILE: &str = ".atta/task-template.md";
@@ -26,6 +29,9 @@ pub struct Args {
     /// The language of the task template and of what atta's roles write, such as ja [default: each task's own]
     #[arg(long)]
     language: Option<String>,
+    /// Install the skills and the MCP server for this assistant; with an atta.toml, do only that [default: the ones that the repository has files for, else claude]
+    #[arg(long)]
+    editor: Option<Editor>,
     /// Print what would be written, and write and run nothing
     #[arg(long)]
     dry_run: bool,
@@ -38,6 +44,15 @@ pub async fn run(args: Args, global: &Global) -> Result<Exit> {
     let place = Place::here().await?;
     let origin = &place.repository()?.origin;
     let (root, (tracked, new)) = (origin.root(), origin.tracked_and_new().await?);
+    if args.editor.is_some() && root.join(CONFIG_FILE).exists() {
+        let (files, lines) = install_editors(&args, root, &place.config()?)?;
+        if global.json {
+            print_json(&json!({ "files": files }));
+        } else {
+            print(&safe(&lines.join("\n")));
+        }
+        return Ok(Exit::Done);
+    }
     let files = tracked.into_iter().chain(new.iter().cloned()).collect();
     let mut proposal = propose(&Repository { root, files, installed: &|program| which::which(program).is_ok() });
     warn_about_uncommitted_manifests(&mut proposal, new)?;
@@ -71,6 +86,10 @@ pub async fn run(args: Args, global: &Global) -> Result<Exit> {
         });
         files.push(json!({"path": path, "written": !exists && !args.dry_run}));
     }
+    let settings = if is_new { Config::from_text(&config) } else { place.config() };
+    let installed = install_editors(&args, root, &settings.unwrap_or_default())?;
+    files.extend(installed.0);
+    lines.extend(installed.1);
 
     let warnings = summary::warnings(&proposal);
     let next = match (is_new, args.dry_run) {
@@ -102,6 +121,15 @@ pub async fn run(args: Args, global: &Global) -> Result<Exit> {
     lines.push(format!("Next: {next}"));
     print(&safe(&lines.join("\n")));
     Ok(exit)
+}
+
+/// Returns the JSON and the line for each file.
+fn install_editors(args: &Args, root: &Path, config: &Config) -> Result<(Vec<serde_json::Value>, Vec<String>)> {
+    let mut all = Vec::new();
+    for editor in args.editor.map_or_else(|| Editor::usual(root), |editor| vec![editor]) {
+        all.extend(editor.install(root, config, args.dry_run)?);
+    }
+    Ok(all.into_iter().map(|one| (json!({"path": one.path, "written": one.is_written}), one.line)).unzip())
 }
 
 /// Tries the proposal. It returns no error, because the file is written even if the trial fails.
