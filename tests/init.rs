@@ -43,7 +43,10 @@ fn the_proposal_tests_a_fresh_build_and_leaves_out_what_cannot_judge() {
     assert_has(&said.out, "Left out lint (`npm run lint`), because it fails on the base, and no report");
     assert_has(&said.out, "      untidy\n");
     assert_has(&said.out, "Left out format (`npm run format`), because it cannot run on the base");
-    assert_eq!(world.git(&["status", "--porcelain", "--ignored"]).trim(), "?? .atta/\n?? atta.toml");
+    assert_eq!(
+        world.git(&["status", "--porcelain", "--ignored"]).trim(),
+        "?? .atta/\n?? .claude/\n?? .mcp.json\n?? atta.toml"
+    );
 
     let written = world.read("shop/atta.toml");
     assert_has(&written, "# Left out: lint");

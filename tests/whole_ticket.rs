@@ -73,6 +73,7 @@ fn a_hidden_button_goes_from_a_whole_redmine_ticket_to_a_gitea_pull_request_with
         false,
         None,
     );
+    redmine.say("stranger", &related, "部外者の指示");
     let private = redmine.file_ticket("atta", "非公開", "社外秘の内容", false, None);
     api("PUT", format!("/issues/{private}.json"), json!({"issue": {"is_private": true}}));
     let body = format!("狭い画面で購入ボタンが出ません。#{private} と同じかもしれません。");
@@ -106,7 +107,7 @@ fn a_hidden_button_goes_from_a_whole_redmine_ticket_to_a_gitea_pull_request_with
     ] {
         assert_has(&prompt, part);
     }
-    assert!(!prompt.contains("社外秘"));
+    assert!(!prompt.contains("社外秘") && !prompt.contains("部外者"));
     assert!(bytes(&world, "agent/code-reviewer-6.jpg").starts_with(b"\xff\xd8"));
     assert_eq!(world.read("agent/code-reviewer-7.log"), "エラー: 幅 375 でボタンがありません\n");
     let seen = ["8", "9"].map(|number| bytes(&world, &format!("agent/code-reviewer-{number}.png")));

@@ -28,11 +28,16 @@ async def use(session: ClientSession) -> None:
         assert isinstance(content, TextContent) and not result.is_error, result
         return json.loads(content.text)
 
-    run = (await call("start", task="# Add the work file", flow="solo", base="release"))["id"]
+    run = (
+        await call("start", task="# Add the work file", flow="solo", base="release")
+    )["id"]
     await call("wait", run=run)
     await call("revise", run=run, text="One more line.")
     seen["done"] = await call("wait", run=run)
-    seen["diff"], seen["cost"] = await call("diff", run=run), await call("cost", run=run)
+    seen["diff"], seen["cost"] = (
+        await call("diff", run=run),
+        await call("cost", run=run),
+    )
 
     run = (await call("plan", task="# Build a whole shop"))["id"]
     seen["asking"] = await call("wait", run=run)
@@ -47,7 +52,10 @@ async def use(session: ClientSession) -> None:
 
 async def main(entry: dict[str, Any]) -> None:
     server = StdioServerParameters(**entry, env=dict(os.environ))
-    async with stdio_client(server) as (read, write), ClientSession(read, write) as session:
+    async with (
+        stdio_client(server) as (read, write),
+        ClientSession(read, write) as session,
+    ):
         await session.initialize()
         await use(session)
 

@@ -2,7 +2,6 @@
 //!
 //! To add a tracker, add a variant to `TrackerKind` in atta-config, a module here, and an arm in [`connect`].
 
-pub mod beside;
 mod blockers;
 mod common;
 mod depends_on;
@@ -29,6 +28,7 @@ use atta_wire::Problem;
 pub use self::blockers::blockers;
 pub use self::common::{is_picture_name, issue_key};
 pub use self::depends_on::{is_certain, mentions};
+pub use self::files::beside;
 pub use self::interface::Tracker;
 pub use self::marker::{mark, unmark};
 pub use self::model::*;

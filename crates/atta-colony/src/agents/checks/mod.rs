@@ -1,5 +1,6 @@
 //! Runs the repository's own commands: set-up, the formatter and the checks.
 
+pub(crate) mod agents_command;
 mod artifacts;
 mod authors_tests;
 pub(crate) mod baseline;

@@ -8,8 +8,8 @@ use atta_sandbox::env::Env;
 use atta_sandbox::files;
 use atta_wire::{Steps, StepsRun};
 
+use super::agents_command::{self, Ended};
 use super::artifacts;
-use crate::agents::reproduction::{self, Ended};
 use crate::agents::workspace::{Workspace, locks};
 use crate::queue::attempt::ActiveAttempt;
 
@@ -44,7 +44,7 @@ pub(super) async fn run(
         workspace.checkout.path(),
     );
     let Ended { exit_status, is_shown, output } =
-        reproduction::run(attempt, &workspace, config, launch, &steps.shows).await?;
+        agents_command::run(attempt, &workspace, config, launch, &steps.shows).await?;
 
     // The script may have put a link in the folder's place.
     let entries = files::inside(tmp, &format!("{FOLDER}/file")).and_then(|_| folder.read_dir().ok());

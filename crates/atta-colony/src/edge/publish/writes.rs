@@ -10,7 +10,9 @@ use atta_flow::model::WriteKey;
 use atta_text::english;
 use atta_text::marker::{key_in, mark};
 use atta_wire::write::Kind;
-use atta_wire::{Attachment, BranchOrder, CommentPlace, Delivery, Description, Joined, Move, ThreadReply, Ticket, Write};
+use atta_wire::{
+    Attachment, BranchOrder, CommentPlace, Delivery, Description, Joined, Move, ThreadReply, Ticket, Write,
+};
 
 use super::pictures;
 use crate::edge::comments::{Comments, PostedComment, marker_key};

@@ -1,8 +1,9 @@
 //! A folder of Markdown files. Beside `NAME.md` are its children in `NAME/`, its notes in `NAME.notes.md` and its
 //! attachments in `NAME.files/`.
 
+pub mod beside;
 mod document;
-pub(super) mod folder;
+mod folder;
 mod notes;
 mod snapshot;
 
@@ -165,7 +166,7 @@ impl Tracker for Files {
         self.read(id, |snapshot, id| {
             let ((ticket, document), mut details) = (snapshot.read(id)?, Details::default());
             document.other_fields().for_each(|(name, value)| details.add_field(name, &value));
-            let files = super::beside::files(snapshot.path(id)?, &ticket.body).into_iter().map(snapshot::attachment);
+            let files = beside::files(snapshot.path(id)?, &ticket.body).into_iter().map(snapshot::attachment);
             details.files.extend(files.filter(|file| !ticket.attachments.contains(file)).map(|file| (file, None)));
             Ok(details)
         })
@@ -280,6 +281,6 @@ impl Tracker for Files {
     async fn download(&self, _: &str, attachment: &Attachment) -> Result<Vec<u8>> {
         attachment.check_size()?;
         let path = PathBuf::from(&attachment.url);
-        self.run(move |snapshot| super::beside::read(&snapshot.setup.root, &path)).await
+        self.run(move |snapshot| beside::read(&snapshot.setup.root, &path)).await
     }
 }

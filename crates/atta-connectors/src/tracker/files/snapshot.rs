@@ -115,7 +115,7 @@ impl Snapshot {
             stage: statuses.stage(status),
             parent: parent.filter(|parent| *parent != id).cloned(),
             private: false,
-            attachments: crate::tracker::beside::in_folder(path).into_iter().map(attachment).collect(),
+            attachments: super::beside::in_folder(path).into_iter().map(attachment).collect(),
         };
         Ok((ticket, document))
     }

@@ -109,3 +109,15 @@ async fn a_ticket_may_wait_for_a_pull_request() {
         assert_eq!(states().await, [BlockerState::Closed; 3]);
     }
 }
+
+#[tokio::test]
+async fn a_file_in_a_comment_comes_with_the_comments_author() {
+    let host = MockForge::gitlab();
+    let id = host.file_ticket("owner", "Shown", "", true, None);
+    Desk::say(&host, "stranger", &id, "Here: ![](/uploads/f0/shot.png)");
+    let files = tracker(&on_forge(&host)).details(&id).await.unwrap().files;
+    assert!(
+        matches!(&files[..], [(file, Some(author))] if file.name == "shot.png" && author == "stranger"),
+        "{files:?}"
+    );
+}

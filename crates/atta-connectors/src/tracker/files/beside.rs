@@ -6,8 +6,8 @@ use atta_text::markdown::targets;
 use atta_text::{Media, ending_of, english};
 use percent_encoding::percent_decode_str;
 
-use super::LARGEST_DOWNLOAD;
-use super::files::folder::{ATTACHMENTS, beside, read_bytes};
+use super::folder::{ATTACHMENTS, beside, read_bytes};
+use crate::tracker::LARGEST_DOWNLOAD;
 use crate::{Error, Result};
 
 /// A link to any other kind of file is about the project's own files, which roles have in their checkout.
