@@ -6,10 +6,11 @@
 use anyhow::Result;
 use atta_bus::{Bus, QueuedMessage, RunKey};
 use atta_client::now;
-use atta_flow::model::{AttemptNo, Halt, HaltReason, RepoName};
+use atta_flow::model::{AttemptNo, Halt, RepoName};
 use atta_text::{english, headline, is_name};
 use atta_warden::set_aside::{add, remove, show, shown, take_due};
 use atta_warden::stops::Reason;
+use atta_wire::command::Action;
 use atta_wire::event::Kind as Event;
 use atta_wire::{Command, Failure, FailureKind, Input, Problem, Record, Report, SetAsideInput, State, Stops, input};
 
@@ -118,8 +119,9 @@ pub(super) async fn force_cancel(
         let mut journal = bus.salvage(key.clone()).await?;
         let Some(run) = &journal.run else { return Ok(None) };
         let halting = run.status.pending_halt().cloned().filter(|halt| halt.state == State::Cancelled);
-        let ordered = cancel.map(|command| {
-            Halt::new(State::Cancelled, HaltReason::Cancelled, english!("halt.cancelled", by = command.by, reason = ""))
+        let ordered = cancel.map(|command| match &command.action {
+            Some(Action::Cancel(cancel)) => Halt::cancelled(&command.by, &cancel.reason),
+            _ => Halt::cancelled(&command.by, ""),
         });
         let Some(mut halt) = ordered.or(halting) else { return Ok(None) };
         if run.state() == State::Done && !journal.is_salvaged {

@@ -8,7 +8,7 @@ use atta_wire::{Command, Continued, Problem, Reply, Resume, Started, State};
 use super::decision::Decision;
 use crate::definition::Step;
 use crate::features::{self, Reaction};
-use crate::model::{Change, Halt, HaltReason, StepPath};
+use crate::model::{Change, Halt, StepPath};
 use crate::run::Position;
 
 impl Decision<'_> {
@@ -53,7 +53,7 @@ impl Decision<'_> {
             }
             Some(Action::Approve(approve)) => self.reply(command, Some(&approve.choice), &approve.text),
             Some(Action::Resume(resume)) => self.resume(command, resume),
-            Some(Action::Cancel(cancel)) => self.cancel(&command.by, cancel.reason.trim()),
+            Some(Action::Cancel(cancel)) => self.cancel(&command.by, &cancel.reason),
             Some(Action::Revise(revision)) => {
                 self.make(features::revise(self.run, self.context.plan, &command.by, revision)?);
                 self.move_to(&command.pool);
@@ -204,7 +204,7 @@ impl Decision<'_> {
     }
 
     fn cancel(&mut self, by: &str, reason: &str) -> Result<(), Problem> {
-        let halt = Halt::new(State::Cancelled, HaltReason::Cancelled, english!("halt.cancelled", by, reason));
+        let halt = Halt::cancelled(by, reason);
         match self.run.state() {
             State::Cancelled => {}
             State::Done => {

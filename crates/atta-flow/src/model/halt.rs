@@ -168,6 +168,14 @@ impl Halt {
         Self { state, reason, message: message.into(), choices: Vec::new(), takes_text: false }
     }
 
+    pub fn cancelled(by: &str, reason: &str) -> Self {
+        Self::new(
+            State::Cancelled,
+            HaltReason::Cancelled,
+            atta_text::english!("halt.cancelled", by, reason = reason.trim()),
+        )
+    }
+
     /// Makes a question that only one of `choices` answers.
     pub(crate) fn asking(reason: HaltReason, message: impl Into<String>, choices: &[impl AsRef<str>]) -> Self {
         let choices = choices.iter().map(|choice| choice.as_ref().to_owned()).collect();

@@ -1,6 +1,6 @@
 //! `atta loop` works through the tracker's tickets, and ends with a summary.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 use std::time::Instant;
 
@@ -52,6 +52,8 @@ struct Session {
     has_listed: bool,
     question: Option<String>,
     a_ticket_failed: bool,
+    /// Each poll finds a circle again, and it is printed once.
+    circles: BTreeSet<String>,
 }
 
 pub async fn run(args: Args, global: &Global) -> Result<Exit> {
@@ -66,6 +68,7 @@ pub async fn run(args: Args, global: &Global) -> Result<Exit> {
         has_listed: false,
         question: None,
         a_ticket_failed: false,
+        circles: BTreeSet::new(),
     };
     let session = Arc::new(Mutex::new(session));
     let shared = session.clone();
@@ -154,6 +157,7 @@ impl Session {
                 LoopEvent::Question(question) => self.question = Some(question),
                 LoopEvent::Started(run) => tell(&safe(&format!("run {}: {}", run.header.id, run.task().title))),
                 LoopEvent::Halted(run) => tell(&format!("{}\n", outcome(&RunView::of(&run)))),
+                LoopEvent::Circle(message) if !self.circles.insert(message.clone()) => {}
                 LoopEvent::Circle(message) | LoopEvent::Held(message) => tell(&warning(&safe(&message))),
                 LoopEvent::Failed(message) => {
                     self.a_ticket_failed = true;

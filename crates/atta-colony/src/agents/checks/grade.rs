@@ -27,6 +27,9 @@ struct Grader<'a> {
     /// The base with the true fix, and that with the hidden tests too.
     fixed: CommitId,
     solved: CommitId,
+    /// The files that the true fix changes, and those that the hidden tests change.
+    fix: Vec<String>,
+    tests: Vec<String>,
 }
 
 pub(crate) async fn run(attempt: &ActiveAttempt, seal: &Seal, config: &Config) -> Result<Report> {
@@ -67,26 +70,30 @@ impl<'a> Grader<'a> {
     async fn new(attempt: &'a ActiveAttempt, config: &'a Config, hidden: HiddenTests) -> Result<Result<Self, String>> {
         let mirror = mirror::open(attempt).await?;
         let (private, base) = (mirror.private_copy().await?, &attempt.base);
-        let fixed = match private.mirror.commit_patch(&base.commit_id(), &hidden.patch, base).await? {
+        let (git, start) = (&private.mirror, base.commit_id());
+        let fixed = match git.commit_patch(&start, &hidden.patch, base).await? {
             Ok(fixed) => fixed,
             Err(cause) => return Ok(Err(cause)),
         };
-        let solved = private.mirror.commit_patch(&fixed, &hidden.test_patch, base).await?;
-        Ok(solved.map(|solved| Self { attempt, config, hidden, mirror, private, fixed, solved }))
+        let solved = match git.commit_patch(&fixed, &hidden.test_patch, base).await? {
+            Ok(solved) => solved,
+            Err(cause) => return Ok(Err(cause)),
+        };
+        let (fix, tests) = tokio::try_join!(git.changed_paths(&start, &fixed), git.changed_paths(&fixed, &solved))?;
+        Ok(Ok(Self { attempt, config, hidden, mirror, private, fixed, solved, fix, tests }))
     }
 
     /// Makes a commit of `work` in which the tests, and all files that decide how they run, are those of the true fix.
     async fn lay_over(&self, work: &CommitId) -> Result<CommitId> {
         let (git, checks, base) = (&self.private.mirror, &self.config.checks, self.attempt.base_commit());
-        let (fix, tests) =
-            tokio::try_join!(git.changed_paths(&base, &self.fixed), git.changed_paths(&self.fixed, &self.solved))?;
+        let Self { fix, tests, .. } = self;
         let is_in = |paths: &[String], path: &str| paths.iter().any(|own| own == path);
         // A command may also name the code under test. Replacing that would do the agent's work.
-        let is_script = |path: &str| checks.steers_tests(path) && !is_in(&fix, path);
+        let is_script = |path: &str| checks.steers_tests(path) && !is_in(fix, path);
         let judges = |path: &str| !checks.allows(Files::Code, path) || checks.configures_build(path) || is_script(path);
         // If the fix has no other files, then these are what the task is about.
         let subject = if fix.iter().all(|path| judges(path) || is_prose(path)) { &fix[..] } else { &[] };
-        let is_replaced = |path: &str| is_in(&tests, path) || (judges(path) && !is_in(subject, path));
+        let is_replaced = |path: &str| is_in(tests, path) || (judges(path) && !is_in(subject, path));
         let laid = git.commit_files_from(work, &self.solved, is_replaced, &self.attempt.base).await?;
         let laid = laid.unwrap_or_else(|| work.clone());
         git.hand_over(&laid, &base, &self.mirror).await?;

@@ -44,7 +44,8 @@ pub(super) fn why_undrafted(run: &Run) -> String {
 pub(super) fn ready(run: &Run, mentions: &str) -> String {
     let later = run.outbox.last_announced_round().map_or(&[][..], |round| &run.history.rounds[round..]);
     let subject = |part: &RoundPart| Some(line(&headline(part.output()["commit_message"].as_str()?, 200)));
-    let mut changes = Vec::from_iter(later.iter().flat_map(|round| &round.parts).filter_map(subject));
+    let changing = later.windows(2).filter(|pair| pair[0].tree != pair[1].tree);
+    let mut changes = Vec::from_iter(changing.flat_map(|pair| &pair[0].parts).filter_map(subject));
     changes.dedup();
     let commit = format!("{:.10}", run.work.head.commit);
     message!(run.language(), "pull_request.ready", mentions, commit, changes).trim_end().to_owned()
