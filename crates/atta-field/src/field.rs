@@ -205,7 +205,7 @@ impl Field {
             cooling.filter_map(|mark| self.term(mark, None, self.locations.weight(place).weight, latest)),
         );
         let findings = BTreeSet::from_iter(own.iter().filter(|_| !terms.is_empty()).map(|term| term.finding));
-        let cools = |term: &Term| term.named && term.strength < 0.0 && findings.contains(term.finding);
+        let cools = |term: &Term| term.named && term.mark.strength < 0.0 && findings.contains(term.finding);
         let has_any = terms.iter().any(cools);
         terms.retain(|term| cools(term) || (has_any && term.purpose == Purpose::Restore));
         terms

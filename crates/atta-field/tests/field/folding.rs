@@ -10,7 +10,7 @@ use proptest::sample::select;
 use proptest::test_runner::RngSeed;
 use serde_json::json;
 
-use crate::reference::{Expected, expect};
+use crate::reference::{Expected, expect, finding_of};
 use crate::{day, deposit, field, finding};
 
 const PLACES: [&str; 6] = ["file a.py", "file a.py", "file b.py", "function a.py::f", "function a.py::g", "note n"];
@@ -52,13 +52,25 @@ fn settings() -> impl Strategy<Value = Settings> {
 
 fn expected(deposits: &[Deposit], now: Timestamp, settings: &Settings) -> BTreeMap<String, Expected> {
     let mut places = BTreeMap::<&str, Vec<&Deposit>>::new();
+    let file_of = |deposit: &Deposit| match &*deposit.scope {
+        "function" => Some("a.py"),
+        "note" => Some(&*settings.aliases["note"]["n"]),
+        _ => None,
+    };
     for deposit in deposits {
-        let file = match &*deposit.scope {
-            "function" => Some("a.py"),
-            "note" => Some(&*settings.aliases["note"]["n"]),
-            _ => None,
-        };
-        file.into_iter().chain([&*deposit.location]).for_each(|place| places.entry(place).or_default().push(deposit));
+        file_of(deposit)
+            .into_iter()
+            .chain([&*deposit.location])
+            .for_each(|place| places.entry(place).or_default().push(deposit));
+    }
+    // A file's refusal or fix of a finding counts for each place inside it that has this finding.
+    for cooling in deposits.iter().filter(|it| it.strength < 0.0 && it.metadata.contains_key("fingerprint")) {
+        let inside = deposits
+            .iter()
+            .filter(|it| file_of(it) == Some(&cooling.location) && finding_of(it) == finding_of(cooling));
+        for place in BTreeSet::from_iter(inside.map(|it| &*it.location)) {
+            places.entry(place).or_default().push(cooling);
+        }
     }
     places.into_iter().map(|(place, deposits)| (place.to_owned(), expect(place, &deposits, now, settings))).collect()
 }
