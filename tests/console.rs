@@ -340,3 +340,17 @@ fn a_location_leads_with_its_strongest_deposit_and_says_why_it_has_no_issue() {
     browser.sees("names no tracker");
     check_looks(&browser, "location-large", false);
 }
+
+#[test]
+fn code_in_a_diff_is_highlighted_and_a_click_on_a_word_picks_its_line() {
+    let world = World::new("").alone();
+    world.put("shop/cart.py", "def total(items):\n    return sum(items, 0) or 'free'  # Without tax\n");
+    world.commit("Add the cart");
+    world.script("artist", r#"sed -i 's/, 0)/, 0) * 1.1/; s/Without/With/' cart.py; say done"#);
+    let run = world.run(0);
+    let Some((browser, url)) = sign_in(&world) else { return };
+    browser.open(&format!("{url}/runs/{}?tab=diff", id(&run)));
+    inspect_as_it_is(&browser, "diff-code");
+    browser.evaluate("document.querySelector('.added .keyword').click()");
+    assert_eq!(browser.evaluate("document.querySelector('[name=at]').value"), "cart.py:2");
+}

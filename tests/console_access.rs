@@ -56,6 +56,29 @@ fn not_now_holds_against_a_judgement_under_way_and_can_be_undone() {
     let undone = console.api("POST /field/not-now/undo", json!({"scope": "file", "location": "README.md"}));
     assert_eq!((&undone["set_aside_until"], &undone["hotspot"]["negative_mass"]), (&json!(null), &json!(0.0)));
     assert!(world.json(&["integrate"], 0)[0]["issue"].is_string());
+    world.configure("[strengths]\naccepted = { strength = 0 }");
+    let again = json!({"scope": "file", "location": "README.md", "reason": "Later"});
+    assert_has(&console.api("POST /field/not-now", again)["errors"], "switched off");
+}
+
+#[test]
+fn the_fields_page_says_that_it_waits_for_a_frozen_worker() {
+    let mut world = World::new("");
+    let _broker = world.own_broker();
+    let [_others, field] =
+        ["engine,edge", "field"].map(|groups| world.serve(&["--groups", groups, "--listen", "127.0.0.1:0"]));
+    let link = world.json(&["console"], 0);
+    let address = link["api"].as_str().unwrap().split('/').nth(2).unwrap();
+    let headers = [
+        &format!("Host: {address}"),
+        &format!("Authorization: Bearer {}", link["token"].as_str().unwrap()),
+        "Prefer: wait=1",
+    ];
+    field.signal(rustix::process::Signal::STOP);
+    crate::support::until("it names the field", || {
+        send(address, "GET /field", &headers, "").1.contains("the worker that keeps the field")
+    });
+    field.signal(rustix::process::Signal::CONT);
 }
 
 #[test]

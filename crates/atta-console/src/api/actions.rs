@@ -205,6 +205,9 @@ pub(super) async fn not_now(
     let config = caller.repository.config()?;
     let reason = atta_client::known_secrets(&config, Some(caller.repository.origin.root())).mask(&reason);
     let (place, refusal) = (LocationKey { scope, location }, strengths(&config).get("accepted").unwrap_or_default());
+    if refusal.0 == 0.0 {
+        return Err(Problem::new(say!("page.refusals_are_switched_off"), "").into());
+    }
     let ((hotspot, situation), said) = (situation(&caller, &place).await?, (&*caller.person.name, reason.trim()));
     let refusals = triage::not_now(&hotspot, &situation, said, refusal, &config.field.settings(), Timestamp::now());
     let set_aside = async {
