@@ -240,3 +240,38 @@ fn tests_in_a_rust_source_file_are_the_authors_and_its_code_is_the_implementers(
     assert_eq!(verdicts, ["red", "fail", "pass"]);
     assert_eq!(world.file_on(&run, "lib.rs").trim(), last.trim());
 }
+
+#[test]
+fn a_linter_proves_that_its_finding_is_gone_and_not_hidden() {
+    let world = World::new("");
+    let result = r#"{"ruleId":"S602","message":{"text":"Oh"},"locations":[{"physicalLocation":{"artifactLocation":{"uri":"run.py"}}}]}"#;
+    let report = r#"{"runs":[{"tool":{"driver":{"name":"lint"}},"results":[%s]}]}"#;
+    world.put(
+        "shop/lint.sh",
+        format!("printf '{report}' \"$(grep -q 'shell=True$' run.py && echo '{result}')\" >out.sarif"),
+    );
+    world.put("shop/run.py", "shell=True\n");
+    world.commit("Add a finding");
+    let observer = "[observers.lint]\nrun = 'sh lint.sh'\nfile = 'out.sarif'\nenabled = false";
+    world.configure(&format!("{}\n{observer}", world.shell_project()));
+    let claim = |rule: &str| {
+        let output = json!({"decisions": [], "evidence": "linter", "lint": [{"rule": rule, "file": "run.py"}]});
+        world.script("test-case-author", &format!("say done '\"output\":{output}'"));
+    };
+    claim("S602");
+    world.script("implementer-1", "echo pass >> run.py; say done");
+    world.script("implementer-2", "echo 'shell=True # noqa' > run.py; say done");
+    world.script("implementer-3", "echo shell=False > run.py; say done");
+    let run = resolve(&world, 3);
+    assert_has(world.prompt(&run, "implementer-2"), "The linter still reports these");
+    assert_has(&run, "the change to run.py could hide the finding");
+    let run = world.json(&["answer", id(&run), "Mend it."], 0);
+    let evidence = &run["evidence"][0];
+    assert_eq!([&run["state"], &evidence["kind"]], ["done", "linted"]);
+    assert_has(&evidence["summary"], "`S602 run.py`; reported → not reported");
+
+    world.script("implementer-1", "echo shell=False > run.py; say done");
+    assert_eq!(resolve(&world, 0)["evidence"][0]["weak"], false);
+    claim("S999");
+    assert_eq!(resolve(&world, 0)["evidence"][0]["kind"], "captured");
+}

@@ -236,6 +236,7 @@ fn observers_keep_their_schedules_and_polling_again_adds_nothing() {
     datadog.add_spans(Spans::Served, "GET /carts/7", Timestamp::now() - 24.hours(), 50, 4000.0);
     let mut world = World::new(&format!(
         "[observers.sentry]\nurl = '{}'\norganization = '{}'\nevery = '1s'\n[observers.datadog]\nurl = '{}'\nservice = 'shop'\n\
+         [observers.typo]\nrun = 'echo warning: Failed to lint ap >&2'\nfile = 'out.sarif'\nenabled = false\n\
          [observers.broken]\nrun = 'echo No linter.; exit 127'\nfile = 'out.sarif'\nenabled = false\n[strengths]\nruntime_error.strength = 5",
         sentry.url(),
         Sentry::ORGANIZATION,
@@ -244,6 +245,7 @@ fn observers_keep_their_schedules_and_polling_again_adds_nothing() {
     assert_has(world.atta(&["observe", "sentry"]).exit(2).err, "SENTRY_AUTH_TOKEN is not set");
     assert_has(world.atta(&["observe", "sentri"]).exit(2).err, "did you mean `sentry`");
     assert_has(world.json(&["observe", "broken"], 1), "No linter.");
+    assert_has(world.json(&["observe", "typo"], 1), "did not scan all that it was given");
     world.atta(&["down"]).exit(0);
     for (name, key) in
         [("SENTRY_AUTH_TOKEN", Sentry::TOKEN), ("DD_API_KEY", Datadog::API_KEY), ("DD_APP_KEY", Datadog::APP_KEY)]

@@ -13,6 +13,7 @@ use crate::world::{Alert, DAYS, DEPLOY_EVERY, FAULTS, FILES, Kind, World};
 const CHOOSING: Range<u64> = 0..10;
 const REPORTING: Range<u64> = 100..130;
 const DAYS_OPEN: usize = 3;
+const VULNERABILITY: f64 = 4.0;
 const LEAST_RECALL: f64 = 0.9;
 /// The policies are compared at each of these mean delays, in days.
 const DELAYS: [f64; 5] = [1.5, 2.0, 3.0, 4.0, 6.0];
@@ -28,11 +29,25 @@ struct Count {
     burst: Option<u64>,
 }
 
+/// These are settings under `[field]`.
+#[derive(Debug, Clone, Copy)]
+struct Tuning {
+    threshold: f64,
+    agreement: f64,
+    recurrence: f64,
+    /// The weights of the slow source, of doubts and of small lint.
+    slow: f64,
+    doubts: f64,
+    lint: f64,
+}
+
 #[derive(Debug, Clone, Copy)]
 enum Policy {
     EachAlert,
     Count(Count),
+    /// The field with only its threshold changed.
     Field(f64),
+    Tuned(Tuning),
 }
 
 struct Issue {
@@ -81,6 +96,27 @@ impl Tally {
     }
 }
 
+impl Policy {
+    fn settings(self) -> Settings {
+        let weights =
+            |pairs: &[(&str, f64)]| pairs.iter().map(|(name, weight)| ((*name).to_owned(), *weight)).collect();
+        match self {
+            Self::EachAlert | Self::Count(_) => Settings::default(),
+            Self::Field(threshold) => Settings { threshold, ..Settings::default() },
+            Self::Tuned(Tuning { threshold, agreement, recurrence, slow, doubts, lint }) => Settings {
+                threshold,
+                agreement,
+                recurrence,
+                workers: weights(&[("datadog", slow)]),
+                categories: weights(&[("doubtful", doubts)]),
+                // A count files each vulnerability at once, and with this weight so does the field.
+                rules: weights(&[("style", lint), ("injection", (threshold / VULNERABILITY).max(1.0))]),
+                ..Settings::default()
+            },
+        }
+    }
+}
+
 impl Count {
     fn is_reached(self, alerts: &[(usize, &Alert)]) -> bool {
         let is_urgent = |alert: &Alert| {
@@ -120,10 +156,16 @@ fn signal(alert: &Alert, day: usize) -> Deposit {
         Kind::Gap => ("quality", 1.0, 21.0),
         Kind::Doubt => ("quality", 0.5, 14.0),
         Kind::Lint => ("linter", [0.125, 0.125, 0.125, 0.5, 1.0][alert.finding % 5], 14.0),
-        Kind::Vulnerability => ("linter", 4.0, 14.0),
+        Kind::Vulnerability => ("linter", VULNERABILITY, 14.0),
     };
     let mut deposit = deposit(alert.file, alert.finding, source, time(day, 6));
-    deposit.metadata.extend((source.0 == "linter").then(|| (meta::SCAN.to_owned(), "all".into())));
+    let facts: &[(&str, &str)] = match alert.kind {
+        Kind::Error | Kind::Slow | Kind::Gap => &[],
+        Kind::Doubt => &[(meta::CATEGORY, "doubtful")],
+        Kind::Lint => &[(meta::SCAN, "all"), (meta::RULE, "style")],
+        Kind::Vulnerability => &[(meta::SCAN, "all"), (meta::RULE, "injection")],
+    };
+    deposit.metadata.extend(facts.iter().map(|(key, value)| ((*key).to_owned(), (*value).into())));
     deposit
 }
 
@@ -140,6 +182,7 @@ fn ending(issue: &Issue, day: usize) -> impl Iterator<Item = Deposit> {
 fn live_through(world: &World, policy: Policy, tally: &mut Tally) {
     let mut field = Field::default();
     field.set_tree(Tree::new(BaseFiles { paths: (0..FILES).map(path).collect(), ..BaseFiles::default() }));
+    field.set_settings(policy.settings());
     let files: BTreeMap<String, usize> = (0..FILES).map(|file| (path(file), file)).collect();
     let faults: BTreeMap<usize, usize> =
         world.days.iter().flatten().filter_map(|it| Some((it.finding, it.fault?))).collect();
@@ -170,9 +213,8 @@ fn live_through(world: &World, policy: Policy, tally: &mut Tally) {
                 let full = counted.iter().enumerate().filter(|(_, alerts)| count.is_reached(alerts));
                 full.map(|(file, alerts)| (file, alerts.iter().map(|(_, alert)| alert.finding).collect())).collect()
             }
-            Policy::Field(threshold) => {
+            Policy::Field(_) | Policy::Tuned(_) => {
                 deposits.extend(alerts.map(|alert| signal(alert, day)));
-                field.set_settings(Settings { threshold, ..Settings::default() });
                 field.add(day as u64 + 1, &deposits);
                 let candidates = field.candidates(time(day, 12), usize::MAX).into_iter();
                 let numbers =
@@ -213,6 +255,21 @@ fn counts(refined: bool) -> Vec<Policy> {
     counts
 }
 
+/// Tries each threshold from 3 to 7.5 with each combination of the other settings.
+fn tunings() -> Vec<(Policy, Tally)> {
+    let mut tried = Vec::new();
+    for combination in 0..32 {
+        let choose = |bit: usize, values: [f64; 2]| values[combination >> bit & 1];
+        let (agreement, recurrence, slow) = (choose(0, [0.0, 0.5]), choose(1, [3.0, 5.0]), choose(2, [1.0, 1.5]));
+        let (doubts, lint) = (choose(3, [0.0, 1.0]), choose(4, [0.0, 1.0]));
+        let tuned = |halves| Tuning { threshold: f64::from(halves) / 2.0, agreement, recurrence, slow, doubts, lint };
+        let tallies = (6..=15).map(|halves| Policy::Tuned(tuned(halves))).map(|it| (it, tally(CHOOSING, it)));
+        // A higher threshold would only find less.
+        tried.extend(tallies.take_while(|(_, tally)| tally.recall() >= LEAST_RECALL));
+    }
+    tried
+}
+
 pub fn measure() {
     println!("\nA synthetic world: {DAYS} days, {FILES} files, {FAULTS} faults");
     println!("  Chosen on seeds {CHOOSING:?}, and reported for each world of seeds {REPORTING:?}");
@@ -221,9 +278,11 @@ pub fn measure() {
     }
     let fields = Vec::from_iter((8..=32).map(|quarters| Policy::Field(f64::from(quarters) / 4.0)));
     let tried = |policies: Vec<Policy>| Vec::from_iter(policies.into_iter().map(|it| (it, tally(CHOOSING, it))));
-    let families = [fields, counts(false), counts(true)].map(tried);
+    let families = [tried(fields), tunings(), tried(counts(false)), tried(counts(true))];
     for delay in DELAYS {
-        println!("  The most precise field, plain count and refined count with 90% recall within {delay} days");
+        println!(
+            "  The most precise threshold, tuned field, plain count and refined count with 90% recall within {delay} days"
+        );
         for family in &families {
             let fitting = family.iter().filter(|(_, it)| it.recall() >= LEAST_RECALL && it.delay() <= delay);
             match fitting.max_by(|a, b| a.1.precision().total_cmp(&b.1.precision())) {

@@ -37,6 +37,8 @@ pub struct Intake<'a> {
     batch: Batch,
     /// The deposits that only withdraw findings. They are not counted for people.
     withdrawing: usize,
+    /// Each says what a tool could not scan.
+    pub gaps: Vec<String>,
     source: String,
     run: Option<&'a str>,
     secrets: Secrets,
@@ -49,8 +51,8 @@ pub struct Intake<'a> {
 impl<'a> Intake<'a> {
     /// Each deposit that names no source gets `source`, unless that is empty.
     pub fn new(source: String, secrets: &Secrets) -> Self {
-        let (batch, in_libraries, seen) = Default::default();
-        Self { batch, withdrawing: 0, source, run: None, secrets: secrets.and_logins(), in_libraries, seen }
+        let (batch, in_libraries, seen, gaps) = Default::default();
+        Self { batch, withdrawing: 0, gaps, source, run: None, secrets: secrets.and_logins(), in_libraries, seen }
     }
 
     pub fn in_run(self, run: &'a str) -> Self {
@@ -63,6 +65,7 @@ impl<'a> Intake<'a> {
 
     pub fn add(&mut self, mut deposit: Deposit) -> Result<(), Problem> {
         mask(&mut deposit, &self.secrets);
+        self.gaps.extend(deposit.metadata.contains_key(meta::UNREAD).then(|| deposit.text(meta::REASON).to_owned()));
         let withdraws = deposit.strength == 0.0;
         self.add_masked(deposit).map(|()| self.withdrawing += usize::from(withdraws))
     }

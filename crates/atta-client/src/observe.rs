@@ -112,7 +112,7 @@ pub async fn observe(
             let context = Context { now: written, layout, folder: &layout.folder_around(path), ..context };
             let _turn = intake::turn(&report).await;
             intake.read_signals(&report, None, &context).map_err(|problem| problem.at(path, 0))?;
-            Observed::default()
+            Observed { notes: std::mem::take(&mut intake.gaps), ..Observed::default() }
         }
         ObserverKind::Sentry | ObserverKind::Datadog => sources.of(&name, observer)?.observe(&context).await?,
         ObserverKind::History => history::observe(&repository.origin, &config, &strengths, context.now).await?,

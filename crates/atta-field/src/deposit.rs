@@ -48,6 +48,16 @@ impl Deposit {
         }
     }
 
+    /// Returns true for the end of a scan whose tool failed. It withdraws nothing.
+    pub fn is_failed_scan(&self) -> bool {
+        self.scope == crate::SCAN && self.metadata.get(meta::UNREAD) == Some(&Value::Bool(true))
+    }
+
+    /// Lists the texts of a list in the metadata.
+    pub fn texts(&self, key: &str) -> impl Iterator<Item = &str> {
+        self.metadata.get(key).and_then(Value::as_array).into_iter().flatten().filter_map(Value::as_str)
+    }
+
     /// Returns a text of the metadata, or an empty one.
     pub fn text(&self, key: &str) -> &str {
         self.metadata.get(key).and_then(Value::as_str).unwrap_or_default()
@@ -80,6 +90,12 @@ pub mod meta {
     pub const RULE: &str = "rule";
     /// Names the series of reports that the deposit belongs to. A later deposit with the same id replaces it.
     pub const SCAN: &str = "scan";
+    /// Further scans whose end withdraws the finding.
+    pub const WIDER_SCANS: &str = "wider_scans";
+    /// How many results a scan's finding has.
+    pub const RESULTS: &str = "results";
+    /// At the end of a scan, the locations that the tool could not read, or `true` if it failed as a whole.
+    pub const UNREAD: &str = "unread";
     /// The fraction of a scan's finding that counts for the score.
     pub const DISCOUNT: &str = "discount";
     /// If this is true, a stronger deposit with the same id replaces it.

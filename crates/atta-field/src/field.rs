@@ -32,8 +32,6 @@ pub struct Field {
     /// The weight and the purpose of each source.
     weights: Vec<(f64, Purpose)>,
     standings: Standings,
-    /// The sites that have got a refusal, a fix or an undo since the scores were last brought up to date.
-    cooled: Vec<usize>,
     touched: BTreeSet<usize>,
 }
 
@@ -42,7 +40,7 @@ fn purpose(source: &Source) -> Purpose {
         Purpose::Fix
     } else if source.category.eq_ignore_ascii_case(RESTORED) {
         Purpose::Restore
-    } else if source.scan.is_some() && &*source.category == HISTORY {
+    } else if source.is_scan() && &*source.category == HISTORY {
         Purpose::History
     } else {
         Purpose::Plain
@@ -73,7 +71,6 @@ impl Field {
     pub fn add(&mut self, sequence: u64, deposits: &[Deposit]) {
         for (deposit, index) in deposits.iter().zip(0..) {
             let site = self.ledger.add(deposit, Address { sequence, index });
-            self.cooled.extend(site.filter(|_| deposit.strength <= 0.0));
             self.touched.extend(site.and_then(|site| self.locations.site_places.get(site)));
         }
     }
@@ -133,15 +130,15 @@ impl Field {
         let mapped = self.locations.site_places.len();
         self.ledger.sites.iter().skip(mapped).for_each(|site| self.locations.add(&self.tree, site));
         let mut stale = self.locations.link();
-        let cooled = self.cooled.drain(..).filter_map(|site| self.locations.site_places.get(site).copied());
-        let files = BTreeSet::from_iter(cooled.chain(stale.iter().copied()));
-        stale.extend(files.into_iter().flat_map(|file| &self.locations.places[file].children));
         stale.extend(self.standings.advance(now, self.locations.places.len(), &self.settings));
         for place in std::mem::take(&mut self.touched).iter().chain(&self.locations.site_places[mapped..]) {
             stale.extend([*place].into_iter().chain(self.locations.places[*place].parent));
         }
         stale.sort_unstable();
         stale.dedup();
+        let ruled = stale.iter().filter(|place| self.rulings(**place).next().is_some());
+        let parts = Vec::from_iter(ruled.flat_map(|place| &self.locations.places[*place].children).copied());
+        stale.extend(Vec::from_iter(parts.into_iter().filter(|part| stale.binary_search(part).is_err())));
         for place in stale {
             self.standings.put(place, self.fold(place, now, i64::MAX), &self.settings);
         }
@@ -154,28 +151,37 @@ impl Field {
             return;
         }
         for mark in self.ledger.scans.positions().map(|position| &self.ledger.marks.all()[position]) {
-            if self.ledger.source(mark.kind).scan.is_some_and(|scan| ended.contains(&scan)) {
+            if self.ledger.source(mark.kind).scans.iter().any(|scan| ended.contains(scan)) {
                 self.touched.extend(self.locations.site_places.get(mark.site as usize));
             }
         }
     }
 
+    fn rulings(&self, place: usize) -> impl Iterator<Item = &Mark> {
+        self.locations.places[place].sites.iter().flat_map(|site| self.ledger.marks.rulings_of(*site))
+    }
+
     /// Returns `None` for a deposit after `latest`.
     fn term<'a>(&'a self, mark: &'a Mark, part: Option<usize>, file_weight: f64, latest: i64) -> Option<Term<'a>> {
-        let (kind, source) = (self.ledger.kinds[mark.kind as usize], self.ledger.source(mark.kind));
-        let (since, withdrawn) =
-            source.scan.map_or((mark.at, false), |scan| self.ledger.scans.state(mark, scan, latest));
+        let Ledger { kinds, sites, scans, fingerprints, .. } = &self.ledger;
+        let (kind, source) = (kinds[mark.kind as usize], self.ledger.source(mark.kind));
+        let (since, withdrawn) = match source.is_scan() {
+            true => scans.state(mark, &source.scans, &sites[mark.site as usize].location, latest),
+            false => (mark.at, false),
+        };
         let (weight, purpose) = self.weights[kind.source as usize];
         (since <= latest).then(|| Term {
             mark,
             finding: self.ledger.finding(mark.kind),
             worker: &source.worker,
-            named: !self.ledger.fingerprints[kind.fingerprint as usize].is_empty(),
+            named: !fingerprints[kind.fingerprint as usize].is_empty(),
             purpose,
-            scanned: source.scan.map(|_| source.discount()),
-            daily: &*source.category == RUNTIME_ERROR && self.ledger.scans.position(mark.key).is_some(),
+            scanned: source.is_scan().then(|| source.discount()),
+            daily: &*source.category == RUNTIME_ERROR && scans.position(mark.key).is_some(),
             withdrawn,
             since,
+            last: Some(scans.last(mark)).filter(|last| *last <= latest).unwrap_or(mark.at),
+            borrowed: false,
             part,
             half_life: kind.half_life(),
             strength: mark.strength * weight * file_weight,
@@ -192,22 +198,15 @@ impl Field {
             let part = (part != place).then_some(part);
             terms.extend(self.ledger.marks.of(site).filter_map(|mark| self.term(mark, part, file_weight, latest)));
         }
-        terms.extend(self.inherited(place, &terms, latest));
-        terms
-    }
-
-    /// A finding is refused or fixed at its file. Returns those deposits for a place inside it, with their undos.
-    fn inherited(&self, place: usize, own: &[Term], latest: i64) -> Vec<Term<'_>> {
-        let Some(file) = self.locations.places[place].parent else { return Vec::new() };
-        let marks = self.locations.places[file].sites.iter().flat_map(|site| self.ledger.marks.of(*site));
-        let cooling = marks.filter(|mark| mark.strength <= 0.0 && self.ledger.source(mark.kind).scan.is_none());
-        let mut terms = Vec::from_iter(
-            cooling.filter_map(|mark| self.term(mark, None, self.locations.weight(place).weight, latest)),
-        );
-        let findings = BTreeSet::from_iter(own.iter().filter(|_| !terms.is_empty()).map(|term| term.finding));
-        let cools = |term: &Term| term.named && term.mark.strength < 0.0 && findings.contains(term.finding);
-        let has_any = terms.iter().any(cools);
-        terms.retain(|term| cools(term) || (has_any && term.purpose == Purpose::Restore));
+        // What was decided about a finding at its file also holds at its function, endpoint or query.
+        let mut of_file =
+            self.locations.places[place].parent.into_iter().flat_map(|file| self.rulings(file)).peekable();
+        if of_file.peek().is_some() {
+            let own = BTreeSet::from_iter(terms.iter().map(|term| term.finding));
+            let of_file = of_file.filter_map(|mark| self.term(mark, None, file_weight, latest));
+            let applies = |it: &Term| if it.named { own.contains(it.finding) } else { it.purpose == Purpose::Restore };
+            terms.extend(of_file.filter(applies).map(|term| Term { borrowed: true, ..term }));
+        }
         terms
     }
 
@@ -321,10 +320,8 @@ impl Field {
             let until = time(term.refuses_until(reading.time, &self.settings)?);
             Some(Refusal { worker: term.worker.to_owned(), at: time(term.mark.at), until })
         };
-        // A file's refusal can be taken back only at the file.
-        let file = self.locations.places[reading.place].parent;
-        terms.retain(|term| Some(self.locations.site_places[term.mark.site as usize]) != file);
-        let refusals = BTreeSet::from_iter(terms.iter().filter_map(refusal)).into_iter().collect();
+        let refusals =
+            BTreeSet::from_iter(terms.iter().filter(|term| !term.borrowed).filter_map(refusal)).into_iter().collect();
         Situation { findings: reading.candidate().findings, refusals, suppressed }
     }
 

@@ -112,6 +112,7 @@ impl Fold {
     /// The result is valid from `now` until `verdict.until`. The findings of scans decay unless they `can_stand`.
     pub fn new(mut terms: Vec<Term>, now: i64, settings: &Settings, discount: f64, can_stand: bool) -> Self {
         let mut verdict = judge(&mut terms, now, settings);
+        terms.retain(|term| !term.borrowed);
         // A deposit with a time in the future starts to decay at that time.
         verdict.until = terms.iter().map(|term| term.mark.at).filter(|at| *at > now).fold(verdict.until, i64::min);
         terms.iter_mut().filter(|term| !term.role.is_live()).for_each(|term| term.finding = "");

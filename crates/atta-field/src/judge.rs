@@ -47,6 +47,10 @@ pub(crate) struct Term<'a> {
     pub withdrawn: bool,
     /// Since when the deposit has been news. For a finding of a scan, that is not when it was last reported.
     pub since: i64,
+    /// When it last occurred. An error that grows has only one deposit on each day.
+    pub last: i64,
+    /// The deposit is not the place's own, so it takes part in the verdict but in no sum.
+    pub borrowed: bool,
     /// The function, endpoint or query that the deposit is about, if that is not the place itself.
     pub part: Option<usize>,
     pub half_life: f64,
@@ -164,7 +168,7 @@ pub(crate) fn judge(terms: &mut [Term], now: i64, settings: &Settings) -> Verdic
             Role::Ignored
         } else if term.purpose == Purpose::History {
             Role::Background
-        } else if term.mark.at <= fixed(term) {
+        } else if term.last <= fixed(term) {
             Role::Ignored
         } else {
             Role::Live
@@ -180,7 +184,7 @@ pub(crate) fn judge(terms: &mut [Term], now: i64, settings: &Settings) -> Verdic
     let overruled = refusals.get(&None).map(|(refused, _)| overrules(terms, *refused, settings));
     // A finding is news again if it has outlasted a fix, or if a refusal was taken back.
     for term in terms.iter_mut().filter(|term| term.role.is_live()) {
-        term.since = term.since.max(restored).max(if term.scanned.is_some() { fixed(term) } else { i64::MIN });
+        term.since = term.since.max(restored).max(fixed(term));
     }
     let live = terms.iter().any(|term| term.role.is_live());
     Verdict {

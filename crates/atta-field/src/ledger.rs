@@ -11,13 +11,14 @@ use serde_json::Value;
 use sha2::{Digest, Sha256};
 
 use crate::marks::{Mark, Marks};
-use crate::scans::Scans;
+use crate::scans::{Scans, unread_key};
 use crate::{DAY, Deposit, FIXED, Frame, SCAN, meta};
 
-pub const SNAPSHOT_FORMAT: u8 = 5;
+pub const SNAPSHOT_FORMAT: u8 = 6;
 /// A deposit counts as decayed once a thousandth of it is left.
 const DECAYED_HALF_LIVES: f64 = 10.0;
 const FRAMES_KEPT: usize = 32;
+const SCANS_KEPT: usize = 16;
 
 /// Each frame of an error as a location, and whether it is foreign.
 pub(crate) type Stack = [(Box<str>, bool)];
@@ -58,8 +59,8 @@ pub(crate) struct Source {
     /// The fingerprint that is used for this source's deposits if they have none.
     pub finding: Box<str>,
     pub rule: Box<str>,
-    /// A hash of the worker and the scan's name.
-    pub scan: Option<u64>,
+    /// Hashes of the worker and a scan's name: its own scan, if it has one, and then the wider ones.
+    pub scans: Box<[u64]>,
     discount_bits: u64,
 }
 
@@ -108,6 +109,10 @@ impl Source {
         self.category.eq_ignore_ascii_case(FIXED)
     }
 
+    pub fn is_scan(&self) -> bool {
+        !self.scans.is_empty()
+    }
+
     pub fn discount(&self) -> f64 {
         f64::from_bits(self.discount_bits)
     }
@@ -137,10 +142,14 @@ impl Ledger {
     pub fn add(&mut self, deposit: &Deposit, address: Address) -> Option<usize> {
         let (at, strength) = (deposit.at.as_microsecond(), deposit.strength);
         if strength == 0.0 && deposit.scope == SCAN {
-            self.scans.end(key(&deposit.worker, deposit.location.trim()), at, address.sequence);
+            if !deposit.is_failed_scan() {
+                let unread = deposit.texts(meta::UNREAD).map(unread_key).collect();
+                self.scans.end(key(&deposit.worker, deposit.location.trim()), at, address.sequence, unread);
+            }
             return None;
         }
         let (key, scanned) = (key(&deposit.worker, &deposit.id), !deposit.text(meta::SCAN).is_empty());
+        let results = deposit.metadata.get(meta::RESULTS).and_then(Value::as_u64).map_or(0, |count| count as u32);
         let mark = |ledger: &mut Self, site| {
             let Address { sequence, index } = address;
             Mark { key, at, strength, sequence, index, kind: ledger.kind_of(deposit), site }
@@ -148,7 +157,7 @@ impl Ledger {
         if let Some(position) = self.scans.position(key) {
             let old = self.marks.all()[position];
             let new = mark(self, old.site);
-            self.marks.replace(position, self.scans.renew(&old, new, scanned)?);
+            self.marks.replace(position, self.scans.renew(&old, new, scanned, results)?);
             return Some(old.site as usize);
         }
         // A scan may say of any file that nothing is wrong there, which matters only if something was.
@@ -156,7 +165,7 @@ impl Ledger {
             return None;
         }
         if scanned || deposit.metadata.get(meta::GROWS) == Some(&Value::Bool(true)) {
-            self.scans.begin(key, self.marks.all().len(), at);
+            self.scans.begin(key, self.marks.all().len(), at, results);
         }
         let site = self.site_of(deposit);
         let mark = mark(self, site);
@@ -184,7 +193,9 @@ impl Ledger {
         let text = |name| text(deposit, name);
         let (worker, category): (Box<str>, _) = (deposit.worker.as_str().into(), text(meta::CATEGORY));
         let finding = if category.is_empty() { worker.clone() } else { [&worker, ":", &category].concat().into() };
-        let scan = Some(deposit.text(meta::SCAN)).filter(|name| !name.is_empty()).map(|name| key(&worker, name.trim()));
+        let scan = Some(deposit.text(meta::SCAN)).filter(|name| !name.is_empty());
+        let wider = deposit.texts(meta::WIDER_SCANS).take(if scan.is_some() { SCANS_KEPT } else { 0 });
+        let scans = scan.into_iter().chain(wider).map(|name| key(&worker, name.trim())).collect();
         let discount = scan.and_then(|_| deposit.metadata.get(meta::DISCOUNT)?.as_f64());
         let source = Source {
             worker,
@@ -192,7 +203,7 @@ impl Ledger {
             environment: text(meta::ENVIRONMENT),
             finding,
             rule: text(meta::RULE),
-            scan,
+            scans,
             discount_bits: discount.map_or(1.0, |part| part.clamp(0.0, 1.0)).to_bits(),
         };
         let kind = Kind {
@@ -241,8 +252,8 @@ impl Ledger {
                 kept
             });
         });
-        let scan_of = |mark: &Mark| self.sources[self.kinds[mark.kind as usize].source as usize].scan;
-        needed.extend(self.scans.keep_for(self.marks.all(), scan_of));
+        let scans_of = |mark: &Mark| &*self.sources[self.kinds[mark.kind as usize].source as usize].scans;
+        needed.extend(self.scans.keep_for(self.marks.all(), scans_of));
         let mut spent = Vec::new();
         self.records.retain_mut(|record| {
             if record.stored >= before {

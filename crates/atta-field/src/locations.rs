@@ -20,7 +20,7 @@ pub(crate) struct Place {
     pub parent: Option<usize>,
     pub children: BTreeSet<usize>,
     pub weight: FileWeight,
-    /// Errors lie here because they have no frame in the repository.
+    /// It is never a candidate. It is a deleted file, or has errors whose frames are not known to be one of the files.
     pub foreign: bool,
 }
 
@@ -99,7 +99,8 @@ impl Locations {
 
     /// Returns the innermost frame that is the repository's. Without one, the error stays under its own name.
     fn innermost(&self, tree: &Tree, site: &Site, stack: &Stack) -> Code {
-        let frames = stack.iter().map(|(text, foreign)| {
+        let foreign = tree.foreign_frames(stack.iter().map(|(text, foreign)| (&**text, *foreign)));
+        let frames = stack.iter().zip(&foreign).map(|((text, _), foreign)| {
             let settled = in_service(tree, site, text, *foreign);
             self.aliased(tree, Code::of_frame(tree, settled.as_deref().unwrap_or(text), *foreign && settled.is_none()))
         });
@@ -137,6 +138,7 @@ impl Locations {
                     self.linked &= !self.learned.add((scope.to_owned(), normalize(scope, location)), &code);
                 }
             }
+            let is_foreign = code.mapping != Mapping::Mapped && (site.stack.is_some() || tree.is_deleted(&code.file));
             let place = self.place(name_of(&site.scope, &code), code.mapping);
             if &*site.scope == FUNCTION && code.function.is_some() {
                 let file = self.place((FILE.to_owned(), code.file), code.mapping);
@@ -144,7 +146,7 @@ impl Locations {
                 self.places[file].children.insert(place);
             }
             for place in [place].into_iter().chain(self.places[place].parent) {
-                self.places[place].foreign |= site.stack.is_some() && code.mapping == Mapping::Unmapped;
+                self.places[place].foreign |= is_foreign;
             }
             place
         } else {
@@ -181,7 +183,7 @@ impl Locations {
         index
     }
 
-    /// Applies the current aliases. Returns the files that gained or lost a child.
+    /// Applies the current aliases. Returns the places that changed their file, and those files.
     pub fn link(&mut self) -> Vec<usize> {
         let mut changed = Vec::new();
         if std::mem::replace(&mut self.linked, true) {

@@ -3,6 +3,7 @@
 //! All marks are in one vector. A vector for each site would fragment the heap as it grew, which slows down every
 //! allocation in a query.
 
+use std::collections::BTreeMap;
 use std::iter::successors;
 use std::num::NonZeroU32;
 
@@ -30,6 +31,8 @@ pub(crate) struct Marks {
     before: Vec<Link>,
     /// For each site, its latest mark.
     last: Vec<Link>,
+    /// By site, the positions of the marks that are no signals.
+    rulings: BTreeMap<u32, Vec<u32>>,
 }
 
 impl Marks {
@@ -41,6 +44,12 @@ impl Marks {
         let position = |link: Link| link.map(|link| link.get() as usize - 1);
         let last = self.last.get(site).copied().and_then(position);
         successors(last, move |mark| position(self.before[*mark])).map(|mark| &self.all[mark])
+    }
+
+    /// Lists the fixes and refusals of a site, and what takes refusals back.
+    pub fn rulings_of(&self, site: usize) -> impl Iterator<Item = &Mark> {
+        let marks = self.rulings.get(&(site as u32)).into_iter().flatten().map(|mark| &self.all[*mark as usize]);
+        marks.filter(|mark| mark.strength <= 0.0)
     }
 
     pub fn push(&mut self, mark: Mark) {
@@ -57,7 +66,7 @@ impl Marks {
     pub fn edit(&mut self, change: impl FnOnce(&mut Vec<Mark>)) {
         change(&mut self.all);
         self.all.shrink_to_fit();
-        (self.before, self.last) = Default::default();
+        (self.before, self.last, self.rulings) = Default::default();
         self.link();
     }
 
@@ -65,6 +74,9 @@ impl Marks {
         for mark in &self.all[self.before.len()..] {
             let site = mark.site as usize;
             self.last.resize(self.last.len().max(site + 1), None);
+            if mark.strength <= 0.0 {
+                self.rulings.entry(mark.site).or_default().push(self.before.len() as u32);
+            }
             self.before.push(self.last[site]);
             self.last[site] = NonZeroU32::new(self.before.len() as u32);
         }

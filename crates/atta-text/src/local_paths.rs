@@ -5,6 +5,8 @@ use regex::{Captures, Regex};
 crate::patterns! {
     /// This finds an absolute path at the start of a word, if its file's name has an ending.
     ABSOLUTE = r#"(?m)(^|[ \t(\[`'"=])(?:file://)?/?(?:[A-Za-z]:)?[/\\]((?:[^ \t\r\n/\\`'"]+[/\\])+)([^ \t\r\n/\\`'":)]+\.[A-Za-z][0-9A-Za-z]*)"#;
+    /// This finds any other path that starts in one of a machine's usual folders, or that has a line's number.
+    BARE = r#"(?m)(^|[ \t(\[`'"=])(?:file://)?(?:/(?:tmp|var|opt|srv|usr|mnt|root|private|workspace|builds?|runner|nix)/((?:[^ \t\r\n/`'"]+/)+)([^ \t\r\n/`'"]*)|/((?:[^ \t\r\n/`'"]+/)+)([^ \t\r\n/`'":]+:[0-9]+))"#;
     /// This finds a person's home folder at the start of any other path, such as one with a space in it.
     HOME = r#"(?m)(^|[ \t(\[`'"=])(?:file://)?/?(?:[A-Za-z]:)?[/\\](?:home|Users)[/\\][^ \t\r\n/\\]+(?: [A-Z][^ \t\r\n/\\]*)?[/\\]"#;
 }
@@ -23,7 +25,9 @@ pub fn without_local_paths(text: &str) -> String {
         };
         format!("{}…/{folder}{}", &found[1], &found[3])
     };
-    replace(&HOME, &replace(&ABSOLUTE, text, shorten), |found| format!("{}…/", &found[1]))
+    let name =
+        |found: &Captures| format!("{}…/{}", &found[1], found.get(3).or(found.get(5)).map_or("", |it| it.as_str()));
+    replace(&HOME, &replace(&BARE, &replace(&ABSOLUTE, text, shorten), name), |found| format!("{}…/", &found[1]))
 }
 
 fn replace(paths: &Regex, text: &str, shorten: impl Fn(&Captures) -> String) -> String {
@@ -43,6 +47,8 @@ mod tests {
         for (text, expected) in [
             ("/home/ann/shop/src/cart.py:9 in total", "…/src/cart.py:9 in total"),
             ("at (file:///home/ann/a.js) and `/app/b.rb`", "at (…/a.js) and `…/b.rb`"),
+            ("/tmp/x7/repo/<string>:1 and /data/shop/bin/worker:3", "…/<string>:1 and …/worker:3"),
+            ("cannot open '/var/lib/shop/cache'", "cannot open '…/cache'"),
             (r"in C:\Users\ann\Shop\Cart.cs", "in …/Shop/Cart.cs"),
             ("/Users/Ann Lee/shop/a.py and /home/ann/shop/Makefile", "…/shop/a.py and …/shop/Makefile"),
         ] {

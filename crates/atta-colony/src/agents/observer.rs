@@ -9,6 +9,8 @@ use atta_client::observe::strengths;
 use atta_config::Config;
 use atta_connectors::signals::{Context, LARGEST_INPUT, Report};
 use atta_field::{Layout, observation};
+use atta_flow::features::checks::Standard;
+use atta_flow::model::CommitId;
 use atta_git::Purpose;
 use atta_sandbox::files;
 use atta_text::english;
@@ -22,51 +24,95 @@ use crate::queue::attempt::ActiveAttempt;
 
 /// What a report has in place of the checkout's own path.
 const CHECKOUT: &str = "/checkout/";
+/// ruff says only on its standard error that a path does not exist, and writes a clean report.
+const RUFF_MISSED: &str = "warning: Failed to lint ";
 const PIECE_BYTES: u64 = 64 << 10;
 
 pub(crate) async fn command(attempt: &ActiveAttempt, order: &ChecksOrder, config: &Config) -> Result<Body> {
     let name = order.observer.as_str();
-    let observer = config.observer(name).with_context(|| format!("the release has no observer `{name}`"))?;
-    let failed = |cause: String| Ok(Body::Failure(Failure::new(FailureKind::Setup, cause.trim_end())));
     // A fix that is merged while the command runs is not in what it reads.
     let began = Timestamp::now();
-    let workspace = match Workspace::open(attempt, Purpose::Check, &attempt.base_commit(), config).await? {
-        Ok(workspace) => workspace,
+    let scanned = match Scanned::at(attempt, name, &attempt.base_commit(), config).await? {
+        Ok(scanned) => scanned,
         Err(failure) => return Ok(Body::Failure(failure)),
     };
-    if let Some(setup) = workspace.set_up(attempt, config).await? {
-        return failed(english!(
-            "worker.setup_failed",
-            command = setup.command,
-            detail = setup.detail,
-            tail = setup.tail
-        ));
+    let (mut intake, strengths) = (intake_of(attempt, name), strengths(config));
+    let context = Context { observer: name, ..scanned.context(Context::new(began, &strengths, attempt.secrets())) };
+    let _turn = atta_supervisor::activity::idle(intake::turn(&scanned.report)).await;
+    if let Err(problem) = intake.read_signals(&scanned.report, None, &context) {
+        return Ok(Body::Failure(unreadable(&scanned.file, &problem.message, &scanned.tail)));
     }
-    let (root, file) = (workspace.checkout.path(), observer.file.as_ref().map_or("", |file| &file.0));
-    files::inside(root, file).map(|stale| files::remove(&stale)).transpose()?;
-    // A linter fails when it finds something, so only its report counts.
-    let result = command::run(attempt, &workspace, &observer.check(name), &[]).await?;
-    if !result.ended {
-        return failed(english!("worker.observer_did_not_end", command = result.command, detail = result.detail));
-    }
-    let unreadable = |cause: String| failed(format!("{file}: {cause}\n{}", result.tail));
-    let mut spool = Report::spool();
-    let copied = files::open(root, file, LARGEST_INPUT).and_then(|file| copy_without_root(file, root, &mut spool));
-    let report = match copied.and_then(|()| Report::new(spool)) {
-        Ok(report) => report,
-        Err(error) => return unreadable(error.to_string()),
-    };
-    let layout = &Layout::new(workspace.listing.files().map(|(path, _)| path.into_owned()).collect(), CHECKOUT);
-    let (strengths, folder) = (strengths(config), &layout.folder_around(file));
-    let context = Context { layout, folder, observer: name, ..Context::new(began, &strengths, attempt.secrets()) };
-    let (mut intake, _turn) = (intake_of(attempt, name), atta_supervisor::activity::idle(intake::turn(&report)).await);
-    if let Err(problem) = intake.read_signals(&report, None, &context) {
-        return unreadable(problem.message);
-    }
+    attempt.note(std::mem::take(&mut intake.gaps));
     if !order.only_tries {
         store(attempt, intake).await?;
     }
     Ok(Body::Checks(ChecksResult::default()))
+}
+
+fn failure(cause: &str) -> Failure {
+    Failure::new(FailureKind::Setup, cause.trim_end())
+}
+
+fn unreadable(file: &str, cause: &str, tail: &str) -> Failure {
+    failure(&format!("{file}: {cause}\n{tail}"))
+}
+
+/// The report that an observer's command has written on one commit.
+pub(super) struct Scanned {
+    pub report: Report,
+    pub layout: Layout,
+    folder: String,
+    file: String,
+    tail: String,
+}
+
+impl Scanned {
+    pub async fn at(
+        attempt: &ActiveAttempt,
+        name: &str,
+        commit: &CommitId,
+        config: &Config,
+    ) -> Result<Result<Self, Failure>> {
+        let observer = config.observer(name).with_context(|| format!("the release has no observer `{name}`"))?;
+        let failed = |cause: String| Ok(Err(failure(&cause)));
+        let workspace = match Workspace::open(attempt, Purpose::Check, commit, config).await? {
+            Ok(workspace) => workspace,
+            Err(failure) => return Ok(Err(failure)),
+        };
+        if let Some(setup) = workspace.set_up(attempt, config).await? {
+            return failed(english!(
+                "worker.setup_failed",
+                command = setup.command,
+                detail = setup.detail,
+                tail = setup.tail
+            ));
+        }
+        let (root, file) = (workspace.checkout.path(), observer.file.as_ref().map_or("", |file| &file.0));
+        files::inside(root, file).map(|stale| files::remove(&stale)).transpose()?;
+        // A linter fails when it finds something, so its exit status does not count.
+        let tries = command::try_out(attempt, &workspace, &observer.check(name), &[], Standard::default()).await?;
+        let missed = tries.log().lines().find(|line| line.starts_with(RUFF_MISSED)).map(str::to_owned);
+        let judgement = tries.judge(Standard::default());
+        let result = tries.keep(attempt, judgement).await?;
+        if !result.ended {
+            return failed(english!("worker.observer_did_not_end", command = result.command, detail = result.detail));
+        }
+        if let Some(line) = missed {
+            return failed(english!("worker.observer_missed_a_path", command = result.command, line));
+        }
+        let mut spool = Report::spool();
+        let copied = files::open(root, file, LARGEST_INPUT).and_then(|file| copy_without_root(file, root, &mut spool));
+        let report = match copied.and_then(|()| Report::new(spool)) {
+            Ok(report) => report,
+            Err(error) => return Ok(Err(unreadable(file, &error.to_string(), &result.tail))),
+        };
+        let layout = Layout::new(workspace.listing.files().map(|(path, _)| path.into_owned()).collect(), CHECKOUT);
+        Ok(Ok(Self { report, folder: layout.folder_around(file), layout, file: file.to_owned(), tail: result.tail }))
+    }
+
+    pub fn context<'a>(&'a self, context: Context<'a>) -> Context<'a> {
+        Context { layout: &self.layout, folder: &self.folder, ..context }
+    }
 }
 
 /// The checkout's path would otherwise become part of each finding's identity.

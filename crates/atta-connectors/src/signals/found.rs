@@ -7,7 +7,9 @@ use std::io::{self, BufRead, BufReader, BufWriter, Seek, Write};
 use atta_field::limits::FILE_BYTES;
 use atta_field::{Deposit, meta, reach};
 use atta_text::english;
+use jiff::Timestamp;
 use ring::digest;
+use serde_json::{Map, Value};
 use tempfile::SpooledTempFile;
 
 use super::finding::{Event, Finding};
@@ -27,10 +29,18 @@ pub struct Found<'a> {
     starts: Vec<usize>,
     lines: BufWriter<SpooledTempFile>,
     bytes: usize,
-    /// The numbers of events and of users, by the place in `starts`.
-    tallies: HashMap<usize, [u64; 2]>,
+    /// By the place in `starts`.
+    tallies: HashMap<usize, Tally>,
     /// Hashes of the events and the users that have been counted.
     counted: HashSet<u64>,
+}
+
+/// The events that one deposit stands for.
+struct Tally {
+    events: u64,
+    users: u64,
+    first: Timestamp,
+    last: Timestamp,
 }
 
 pub fn too_many() -> String {
@@ -49,6 +59,14 @@ impl<'a> Found<'a> {
 
     pub fn add(&mut self, mut finding: Finding) -> Result<(), String> {
         let event = finding.event.take();
+        // A frame in this very checkout needs no guess.
+        for frame in finding.metadata.get_mut(meta::STACK).and_then(Value::as_array_mut).into_iter().flatten() {
+            if let Some(file) = frame["path"].as_str().and_then(|path| self.context.layout.own_file(path))
+                && frame["foreign"] != true
+            {
+                frame["path"] = file.into();
+            }
+        }
         let Some(deposit) = finding.deposit(self.context) else { return Ok(()) };
         let place = self.keep(&deposit)?;
         if let Some(Event { id, user }) = event {
@@ -57,16 +75,19 @@ impl<'a> Found<'a> {
                 (place, kind, name).hash(&mut hasher);
                 self.counted.insert(hasher.finish())
             };
-            let [events, users] = self.tallies.entry(place).or_default();
-            *events += u64::from(is_new(0, id));
-            *users += u64::from(user.is_some_and(|user| is_new(1, user)));
+            let at = deposit.at;
+            let tally = self.tallies.entry(place).or_insert(Tally { events: 0, users: 0, first: at, last: at });
+            tally.events += u64::from(is_new(0, id));
+            tally.users += u64::from(user.is_some_and(|user| is_new(1, user)));
+            (tally.first, tally.last) = (tally.first.min(at), tally.last.max(at));
         }
         Ok(())
     }
 
-    /// Says that the report is the whole truth about `scan`.
-    pub fn end_scan(&mut self, worker: &str, scan: &str) -> Result<(), String> {
-        self.keep(&Deposit::end_of_scan(self.context.worker.unwrap_or(worker), scan, self.context.now)).map(drop)
+    /// Says that the report is the whole truth about `scan`, apart from what `metadata` leaves out.
+    pub fn end_scan(&mut self, worker: &str, scan: &str, metadata: Map<String, Value>) -> Result<(), String> {
+        let end = Deposit::end_of_scan(self.context.worker.unwrap_or(worker), scan, self.context.now);
+        self.keep(&Deposit { metadata, ..end }).map(drop)
     }
 
     /// Returns the deposit's place in `starts`.
@@ -104,9 +125,14 @@ impl<'a> Found<'a> {
             lines.seek_relative(start as i64 - position as i64).map_err(cannot_hold)?;
             position = start + lines.read_until(b'\n', &mut line).map_err(cannot_hold)?;
             let mut deposit: Deposit = serde_json::from_slice(&line).map_err(cannot_hold)?;
+            let Some(&Tally { events, users, first, last }) = tallies.get(&place) else { return Ok(deposit) };
+            // A fix between two of the events must not cancel the later one.
+            deposit.at = deposit.at.max(last);
+            if first < deposit.at {
+                deposit.metadata.entry(meta::FIRST_SEEN).or_insert(first.to_string().into());
+            }
             // The figures of an issue are Sentry's own, and so include these events.
-            if let Some(&[events, users]) = tallies.get(&place).filter(|_| !deposit.metadata.contains_key(meta::EVENTS))
-            {
+            if !deposit.metadata.contains_key(meta::EVENTS) {
                 deposit.strength *= reach(events, users);
                 let counts = [(meta::EVENTS, events), (meta::USERS, users)].into_iter().filter(|(_, count)| *count > 0);
                 deposit.metadata.extend(counts.map(|(key, count)| (key.to_owned(), count.into())));

@@ -28,6 +28,7 @@ pub use self::finding::LIBRARY_FRAMES;
 pub use self::format::Format;
 use self::found::Found;
 pub use self::report::Report;
+pub use self::sarif::rule_code;
 pub use self::sentry::{SentryIssue, SentrySettings, sentry, sentry_issue};
 pub use self::source::{Context, Observed, Source};
 pub use self::strengths::Strengths;

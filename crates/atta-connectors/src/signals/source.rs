@@ -19,13 +19,16 @@ pub struct Context<'a> {
     /// The repository's files, and the folder among them in which the report was made or found.
     pub layout: &'a Layout,
     pub folder: &'a str,
+    /// The folder is only the one in which the command runs, so the report may be about more.
+    pub is_folder_guessed: bool,
     /// An observer's reports replace only its own.
     pub observer: &'a str,
 }
 
 impl<'a> Context<'a> {
     pub fn new(now: Timestamp, strengths: &'a Strengths, secrets: &'a Secrets) -> Self {
-        Self { now, strengths, worker: None, secrets, layout: Layout::UNKNOWN, folder: "", observer: "" }
+        let layout = Layout::UNKNOWN;
+        Self { now, strengths, worker: None, secrets, layout, folder: "", is_folder_guessed: false, observer: "" }
     }
 }
 

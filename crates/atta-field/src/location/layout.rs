@@ -12,6 +12,7 @@ use super::{Mapping, Tree, is_source};
 const MOST_LEVELS: usize = 12;
 /// The folder is chosen by this many of a report's paths.
 const VOTERS: usize = 500;
+const ESLINT_ROOTS: [&str; 4] = ["package.json", "eslint.config.js", "eslint.config.mjs", "eslint.config.cjs"];
 
 /// The files of a checkout. A folder is written without slashes at its ends, so the root is empty.
 #[derive(Debug, Default)]
@@ -35,7 +36,7 @@ fn join(folder: &str, path: &str) -> String {
 }
 
 /// Lists the folder and those above it, down to the root.
-fn upwards(folder: &str) -> impl Iterator<Item = &str> {
+pub fn upwards(folder: &str) -> impl Iterator<Item = &str> {
     let folders = std::iter::successors(Some(folder), |folder| Some(folder.rsplit_once('/')?.0));
     folders.filter(|folder| !folder.is_empty()).take(MOST_LEVELS).chain([""])
 }
@@ -77,6 +78,23 @@ impl Layout {
     fn inside(&self, path: &Path) -> Option<String> {
         let rest = path.parts.strip_prefix(&self.root[..]).filter(|_| path.rooted && !self.root.is_empty());
         rest.map(|rest| rest.join("/"))
+    }
+
+    /// Returns the name of a tracked file, if `path` is that file's own in this checkout.
+    pub fn own_file(&self, path: &str) -> Option<String> {
+        self.inside(&Path::read(path)).filter(|file| self.has(file))
+    }
+
+    /// Returns the innermost JavaScript package that has all these files. Their paths may be another machine's.
+    pub fn package_of<'p>(&self, paths: impl Iterator<Item = &'p str>) -> Option<String> {
+        let tree = self.tree("");
+        let files = paths.map(|path| tree.find(path)).filter(|(_, mapping)| *mapping == Mapping::Mapped);
+        let files = Vec::from_iter(files.map(|(file, _)| file));
+        let is_package = |folder: &&str| ESLINT_ROOTS.iter().any(|name| self.has(&join(folder, name)));
+        let has_all = |folder: &&str| {
+            files.iter().all(|file| file.strip_prefix(folder).is_some_and(|rest| rest.starts_with('/')))
+        };
+        upwards(files.first()?).filter(is_package).find(has_all).map(str::to_owned)
     }
 
     /// Returns the nearest folder at or above `path` that has tracked files, which an output folder has not. A path
@@ -127,6 +145,9 @@ impl Base<'_> {
 
     /// Returns the path from the repository's root. One that cannot be placed stays as it is.
     pub fn resolve(&self, path: &str) -> String {
+        if let Some(file) = self.layout.inside(&Path::read(path)).filter(|file| !file.is_empty()) {
+            return file;
+        }
         if self.folder.is_empty() || path.is_empty() || Path::read(path).rooted {
             return path.to_owned();
         }

@@ -12,7 +12,7 @@ mod tree;
 
 pub use endpoint::endpoint;
 pub use frame::Frame;
-pub use layout::{Base, Layout};
+pub use layout::{Base, Layout, upwards};
 pub(crate) use nature::{is_generated, is_vendored};
 pub use nature::{is_source, is_test};
 pub use sql::sql;

@@ -31,6 +31,8 @@ pub struct Tree {
     /// The current file of each name.
     current: Vec<usize>,
     by_base_name: IndexMap<Box<str>, Vec<usize>, FxBuildHasher>,
+    /// The deleted files, by their folded names.
+    deleted: BTreeMap<String, Vec<String>>,
     top_folders: BTreeSet<String>,
     changed: Vec<usize>,
     /// The folder of each service, by its name in lower case.
@@ -58,6 +60,9 @@ impl Tree {
                 tree.top_folders.insert(top.to_owned());
             }
         }
+        for path in files.deleted.into_iter().filter(|path| !tree.names.contains(path.as_str())) {
+            tree.deleted.entry(folded(path.rsplit('/').next().unwrap_or_default())).or_default().push(path);
+        }
         tree.changed = files.changed.iter().filter_map(|path| tree.file(path)).collect();
         tree
     }
@@ -80,9 +85,16 @@ impl Tree {
         self.names.get_index_of(path).is_some_and(|index| self.current[index] == index)
     }
 
+    pub(crate) fn is_deleted(&self, name: &str) -> bool {
+        self.deleted_file(&Path::read(name), true) == Some(name)
+    }
+
     /// Returns the file that `text` means, or else the normalized text.
     pub fn find(&self, text: &str) -> (String, Mapping) {
         let path = Path::read(text);
+        if let Some(file) = self.deleted_file(&path, true) {
+            return (file.to_owned(), Mapping::Unmapped);
+        }
         let mut files = self.matches(&path, |_, _| true);
         if files.is_empty() && is_module(text) {
             files = self.modules(text);
@@ -93,6 +105,10 @@ impl Tree {
     /// Works as [`Self::find`] for a frame of a stack. Most frames are a library's, so a similar name is not enough.
     pub(crate) fn find_frame(&self, text: &str, foreign: bool) -> (String, Mapping) {
         let path = Path::read(text);
+        // A program that was moved goes on failing under the same short paths, so here a tie goes to the current file.
+        if let Some(file) = self.deleted_file(&path, false) {
+            return (file.to_owned(), Mapping::Unmapped);
+        }
         let length = path.parts.len();
         let by_package = !path.rooted && length > 1 && JVM_ENDINGS.iter().any(|ending| text.ends_with(ending));
         let is_sure = |name: &str, shared: usize| {
@@ -137,13 +153,18 @@ impl Tree {
     /// Lists the names that end like `path`, each with the number of parts that it shares.
     fn sharing<'a>(&'a self, path: &'a Path) -> impl Iterator<Item = (usize, usize)> + 'a {
         let same_name = path.parts.last().and_then(|base| self.by_base_name.get(folded(base).as_str()));
-        same_name.into_iter().flatten().map(|&name| {
-            let pairs = self.names[name].rsplit('/').zip(path.parts.iter().rev());
-            let same = |(a, b): &(&str, &String)| {
-                a == b || (path.windows && a.eq_ignore_ascii_case(b)) || (!a.is_ascii() && a.nfc().eq(b.nfc()))
-            };
-            (name, pairs.take_while(same).count())
-        })
+        same_name.into_iter().flatten().map(|&name| (name, shared_parts(&self.names[name], path)))
+    }
+
+    /// Returns the deleted file that `path` ends with, if no current file shares more with it.
+    fn deleted_file(&self, path: &Path, wins_ties: bool) -> Option<&str> {
+        let whole = self.deleted.get(&folded(path.parts.last()?))?.iter().filter_map(|name| {
+            let shared = shared_parts(name, path);
+            (shared == name.split('/').count()).then_some((shared, name.as_str()))
+        });
+        let (shared, name) = whole.max()?;
+        let beats = |(_, current): (usize, usize)| shared > current || (wins_ties && shared == current);
+        self.sharing(path).all(beats).then_some(name)
     }
 
     /// Returns the files that match `path` best. `is_sure` gets a name and the number of parts that it shares.
@@ -184,6 +205,14 @@ impl Tree {
     pub(crate) fn changed_sources(&self) -> impl Iterator<Item = &str> {
         self.changed.iter().map(|file| &*self.names[*file]).filter(|name| is_source(name))
     }
+}
+
+/// Counts the last parts that a name has in common with `path`.
+fn shared_parts(name: &str, path: &Path) -> usize {
+    let same = |(a, b): &(&str, &String)| {
+        a == b || (path.windows && a.eq_ignore_ascii_case(b)) || (!a.is_ascii() && a.nfc().eq(b.nfc()))
+    };
+    name.rsplit('/').zip(path.parts.iter().rev()).take_while(same).count()
 }
 
 /// macOS may write a letter with a mark, such as `デ`, as two characters.

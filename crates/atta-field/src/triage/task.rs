@@ -64,6 +64,7 @@ fn signal(evidence: &Evidence, file: FileWeight, background: &Background) -> Cit
         rule: rule.to_owned(),
         name: headline(name, 200),
         strength: finding.strength / (weight * file.weight * file.discount).max(f64::MIN_POSITIVE),
+        commits: String::new(),
         minor: finding.minor,
         summary: evidence.summary(background.tree, background.links, Language::named(background.language)),
         detail: evidence.detail(background.tree),

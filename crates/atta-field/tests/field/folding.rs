@@ -58,21 +58,15 @@ fn expected(deposits: &[Deposit], now: Timestamp, settings: &Settings) -> BTreeM
         _ => None,
     };
     for deposit in deposits {
-        file_of(deposit)
-            .into_iter()
-            .chain([&*deposit.location])
-            .for_each(|place| places.entry(place).or_default().push(deposit));
+        let own = file_of(deposit).into_iter().chain([&*deposit.location]);
+        own.for_each(|place| places.entry(place).or_default().push(deposit));
     }
-    // A file's refusal or fix of a finding counts for each place inside it that has this finding.
-    for cooling in deposits.iter().filter(|it| it.strength < 0.0 && it.metadata.contains_key("fingerprint")) {
-        let inside = deposits
-            .iter()
-            .filter(|it| file_of(it) == Some(&cooling.location) && finding_of(it) == finding_of(cooling));
-        for place in BTreeSet::from_iter(inside.map(|it| &*it.location)) {
-            places.entry(place).or_default().push(cooling);
-        }
-    }
-    places.into_iter().map(|(place, deposits)| (place.to_owned(), expect(place, &deposits, now, settings))).collect()
+    let due = |(place, own): (&str, Vec<&Deposit>)| {
+        let file = file_of(own[0]).filter(|file| *file != place);
+        let of_file = Vec::from_iter(deposits.iter().filter(|it| Some(&*it.location) == file));
+        (place.to_owned(), expect(place, &own, &of_file, now, settings))
+    };
+    places.into_iter().map(due).collect()
 }
 
 fn instant(deposit: &Deposit) -> (String, Timestamp, bool) {
@@ -150,4 +144,17 @@ fn a_refusal_ends_on_time_without_a_new_deposit() {
         field(&[finding("x", "w", 9.0, 119.0), finding("x", "w", 9.0, -1.0), finding("x", "atta", -1.0, 0.0)]);
     let found = [119.99, 119.9999, 120.0, 119.99].map(|on| field.candidates(day(on), 1).len());
     assert_eq!(found, [0, 0, 1, 0]);
+}
+
+#[test]
+fn what_is_decided_at_a_file_holds_at_its_function() {
+    let mut field = field(&[deposit("function a.py::f", "w", 4.0, 0.0, json!({"fingerprint": "x"}))]);
+    let mut after = |ruling: Deposit| {
+        field.add(2, &[ruling]);
+        let function = field.hotspots(day(0.0), 1, Some("function"), None).remove(0);
+        (function.score, function.negative_mass)
+    };
+    assert_eq!(after(finding("other", "person", -1.5, 0.0)), (4.0, 0.0));
+    assert_eq!(after(finding("x", "person", -1.5, 0.0)), (0.0, 0.0));
+    assert_eq!(after(deposit("file a.py", "person", 0.0, 0.0, json!({"category": "restored"}))), (4.0, 0.0));
 }

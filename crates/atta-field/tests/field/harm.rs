@@ -58,3 +58,19 @@ fn a_stronger_count_of_one_day_replaces_the_weaker_and_keeps_its_time() {
     let refused = [&deposits[..], &[finding("x", "person", -1.5, 0.2)]].concat();
     assert_eq!(field(&refused).candidates(day(0.7), 1), []);
 }
+
+#[test]
+fn an_error_that_returns_on_the_day_of_its_fix_counts_again() {
+    let event = |strength, on| Deposit {
+        id: "today".to_owned(),
+        ..deposit("file a.py", "sentry", strength, on, json!({"fingerprint": "x", "grows": true}))
+    };
+    let fix = deposit("file a.py", "atta", -1.0, 0.5, json!({"fingerprint": "x", "category": "fixed"}));
+    for (later, counts) in [(event(5.0, 0.4), false), (event(5.0, 0.6), true), (event(2.0, 0.6), true)] {
+        let mut field = field(&[event(2.0, 0.0), fix.clone()]);
+        assert_eq!(field.hotspots(day(0.7), 1, None, None)[0].score, 0.0);
+        field.add(2, &[later]);
+        assert_eq!(field.hotspots(day(0.7), 1, None, None)[0].score > 1.9, counts);
+        assert_eq!(field.hotspots(day(0.7), 1, None, Some(day(0.55)))[0].score, 0.0);
+    }
+}

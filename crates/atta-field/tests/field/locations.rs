@@ -137,3 +137,17 @@ fn a_deposit_at_a_hotspots_own_spelling_lands_on_it() {
         assert_eq!(mapped(Deposit { location: spelling.0.clone(), ..first }), spelling);
     }
 }
+
+#[test]
+fn a_deleted_file_hands_nothing_to_its_namesake() {
+    let framed = |path: &str| deposit(&format!("file {path}"), "w", 1.0, 0.0, json!({"stack": [{"path": path}]}));
+    for path in ["svc/one/b.py", "/ci/7/svc/one/b.py"] {
+        assert_eq!(mapped(one(&format!("file {path}"))), ("svc/one/b.py".to_owned(), Unmapped));
+        assert_eq!(mapped(framed(path)).1, Unmapped);
+    }
+    assert_eq!(field(&[deposit("file svc/one/b.py", "w", 9.0, 0.0, Value::Null)]).candidates(day(0.0), 1), []);
+    assert_eq!(mapped(one("file shop/utils.py")).1, Unmapped);
+    assert_eq!(mapped(framed("/app/shop/utils.py")).0, "src/shop/utils.py");
+    // This one was deleted, and then added again.
+    assert_eq!(mapped(one("file /app/a.py")), ("a.py".to_owned(), Mapped));
+}

@@ -44,6 +44,7 @@ fn tree() -> Tree {
     Tree::new(BaseFiles {
         paths: FILES.map(str::to_owned).to_vec(),
         renames: vec![rename("lib/bills.py", "src/shop/billing.py"), rename("old/invoice.py", "lib/bills.py")],
+        deleted: ["svc/one/b.py", "shop/utils.py", "a.py"].map(str::to_owned).to_vec(),
         changed: ["README.md", "tools/utils.py", "gone.py"].map(str::to_owned).to_vec(),
     })
 }

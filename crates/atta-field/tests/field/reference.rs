@@ -77,13 +77,22 @@ fn outgrown(signals: &[&Term], refused: Timestamp, settings: &Settings) -> bool 
     gain > 0.0 && gain >= settings.overrule.max((had / 2.0).min(settings.threshold))
 }
 
-/// `deposits` are those of `location` and of the places that count towards it.
-pub fn expect(location: &str, deposits: &[&Deposit], now: Timestamp, settings: &Settings) -> Expected {
+/// `deposits` are those of `location` and of the places that count towards it. `of_file` are the deposits at the file that
+/// it counts towards.
+pub fn expect(
+    location: &str,
+    deposits: &[&Deposit],
+    of_file: &[&Deposit],
+    now: Timestamp,
+    settings: &Settings,
+) -> Expected {
     let mut terms: Vec<Term> = deposits.iter().map(|deposit| Term::new(deposit, settings)).collect();
     terms.sort_by_key(|term| (term.finding.clone(), &term.deposit.worker, term.deposit.at));
     let (signals, negatives) =
         (terms.iter().filter(|it| it.strength > 0.0), terms.iter().filter(|it| it.strength < 0.0));
-    let (fixes, refusals) = (negatives.clone().filter(|it| it.fix), negatives.clone().filter(|it| !it.fix));
+    let of_file = Vec::from_iter(of_file.iter().map(|deposit| Term::new(deposit, settings)));
+    let rulings = negatives.clone().chain(of_file.iter().filter(|it| it.named && it.strength < 0.0));
+    let (fixes, refusals) = (rulings.clone().filter(|it| it.fix), rulings.filter(|it| !it.fix));
     let holding = refusals.clone().filter(|it| it.half_lives(now) < settings.refusal_half_lives);
     let refused = |finding: Option<&String>| {
         holding.clone().filter(|it| it.named.then_some(&it.finding) == finding).map(|it| it.deposit.at).max()

@@ -78,3 +78,18 @@ fn pruning_never_brings_a_withdrawn_finding_back() {
     field.add(5, &report("t", &["y"], 302.0));
     assert_eq!(live(&mut field, 302.0), "y");
 }
+
+#[test]
+fn a_further_result_overrules_a_refusal_of_the_earlier_ones() {
+    let counted = |results: u32, on| {
+        let mut deposit = found("s", "x", 4.0, on);
+        deposit.metadata.insert("results".to_owned(), results.into());
+        deposit
+    };
+    let mut field = field(&[found("s", "x", 4.0, 0.0), finding("x", "person", -1.5, 1.0)]);
+    let candidates = [(2, 2.0), (2, 3.0), (1, 4.0), (2, 5.0), (2, 6.0)].map(|(results, on)| {
+        field.add(2, &[counted(results, on)]);
+        field.candidates(day(on), 9).len()
+    });
+    assert_eq!(candidates, [0, 0, 0, 1, 1]);
+}

@@ -44,7 +44,8 @@ impl Origin {
         self.change_sets(commit, most, &["--"]).await
     }
 
-    /// Returns the commits that changed these files in the `days` up to the time `until`, which is in seconds.
+    /// Returns the commits that changed these files, and reached the branch in the `days` up to the time `until`, which
+    /// is in seconds. A merged commit can be much older than that.
     pub async fn changes_before(
         &self,
         commit: &CommitId,
@@ -52,8 +53,16 @@ impl Origin {
         until: i64,
         days: i64,
     ) -> Result<Vec<ChangeSet>> {
-        let period = [format!("--max-age={}", (until - days * DAY_SECONDS).max(0)), format!("--min-age={until}")];
-        self.change_sets(commit, 100, &[&[&period[0], &period[1], "--"][..], files].concat()).await
+        let Some(last) = self.commit_at(commit, until).await else { return Ok(Vec::new()) };
+        let earlier = self.commit_at(commit, (until - days * DAY_SECONDS).max(0)).await.map(|id| format!("^{id}"));
+        let more = Vec::from_iter(earlier.as_deref().into_iter().chain(["--"]).chain(files.iter().copied()));
+        self.change_sets(&last, 100, &more).await
+    }
+
+    /// Returns where the branch of `commit` was at the time `until`, if its history reaches back that far.
+    pub async fn commit_at(&self, commit: &CommitId, until: i64) -> Option<CommitId> {
+        let args = ["rev-list", "-1", "--first-parent", &format!("--min-age={until}"), commit, "--"];
+        self.git.offline().try_text(&args).await.filter(|id| !id.is_empty()).map(CommitId::from)
     }
 
     /// Returns where the branch of `commit` was at the time `until`, if its history reaches back that far.

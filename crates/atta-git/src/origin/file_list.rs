@@ -1,5 +1,7 @@
 //! Lists the base branch's files, renames and recent changes. The field uses them to map locations to files.
 
+use std::collections::{BTreeSet, HashSet};
+
 use anyhow::Result;
 use atta_wire::{BaseFiles, CommitId, Rename};
 
@@ -8,7 +10,21 @@ use crate::git::fields;
 
 /// Renames are followed through this many first-parent commits of the base branch.
 const RENAME_DEPTH: &str = "--max-count=2000";
+const MOST_DELETED: usize = 10_000;
 const RECENT: &str = "--since=14.days";
+
+/// Reads a log of renames and deletions.
+fn departures(log: Vec<String>) -> (Vec<Rename>, Vec<String>) {
+    let (mut renames, mut deleted, mut fields) = (Vec::new(), BTreeSet::new(), log.into_iter());
+    while let (Some(status), Some(from)) = (fields.next(), fields.next()) {
+        if status.trim_start().starts_with('R') {
+            renames.extend(fields.next().map(|to| Rename { from, to }));
+        } else if deleted.len() < MOST_DELETED {
+            deleted.insert(from);
+        }
+    }
+    (renames, Vec::from_iter(deleted))
+}
 
 impl Origin {
     /// Fetches the base branch from the remote, and returns its name and commit. An empty `wanted` means the default
@@ -46,7 +62,7 @@ impl Origin {
         // A partial clone would download old files to compare them, and old folders to list them.
         let (is_partial, offline) = (self.is_partial(), self.git.offline());
         let similarity = if is_partial { "-M100%" } else { "-M" };
-        let renames = [&log[..], &[similarity, "--diff-filter=R", "--name-status", commit, "--"]].concat();
+        let renames = [&log[..], &[similarity, "--diff-filter=RD", "--name-status", commit, "--"]].concat();
         let changed = [&log[..], &[RECENT, "--no-renames", "--name-only", commit, "--"]].concat();
         let (paths, renames, changed) =
             tokio::join!(self.paths(commit), offline.list(&renames), offline.bytes(&changed));
@@ -54,10 +70,10 @@ impl Origin {
             true => (paths?, (renames.unwrap_or_default(), changed.unwrap_or_default())),
             false => (paths?, (renames?, changed?)),
         };
-        let renames = renames.as_chunks().0.iter().map(|[_, from, to]| Rename { from: from.clone(), to: to.clone() });
-        let mut seen = std::collections::HashSet::new();
+        let (renames, deleted) = departures(renames);
+        let mut seen = HashSet::new();
         let changed = fields(&changed).filter(|path| seen.insert(*path));
         let changed = changed.map(|path| String::from_utf8_lossy(path).into_owned()).collect();
-        Ok(BaseFiles { paths, renames: renames.collect(), changed })
+        Ok(BaseFiles { paths, renames, changed, deleted })
     }
 }

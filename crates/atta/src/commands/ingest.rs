@@ -30,10 +30,8 @@ pub struct Args {
     dry_run: bool,
 }
 
-/// A report belongs to the package that it lies in, or else to the one in which the command runs.
-fn folder_of(report: &Path, layout: &Layout) -> String {
-    let around = |path: &Path| Some(layout.folder_around(&path.canonicalize().ok()?.to_string_lossy()));
-    [report, Path::new(".")].into_iter().filter_map(around).find(|folder| !folder.is_empty()).unwrap_or_default()
+fn folder_around(path: &Path, layout: &Layout) -> String {
+    path.canonicalize().map(|path| layout.folder_around(&path.to_string_lossy())).unwrap_or_default()
 }
 
 pub async fn run(args: Args, global: &Global) -> Result<Exit> {
@@ -49,14 +47,20 @@ pub async fn run(args: Args, global: &Global) -> Result<Exit> {
     let (mut files, mut lines) = (Vec::new(), Vec::new());
     for path in &args.files {
         let ((name, report), before) = (crate::input::open(path, LARGEST_INPUT, ""), intake.count());
-        let context = Context { folder: &folder_of(path, layout), ..context };
+        // A report belongs to the package that it lies in, or else to the one in which the command runs.
+        let own = folder_around(path, layout);
+        let is_folder_guessed = own.is_empty();
+        let folder = &if is_folder_guessed { folder_around(Path::new("."), layout) } else { own };
+        let context = Context { folder, is_folder_guessed, ..context };
         let format = report
             .map_err(|error| Problem::new(NotText::explain(&error), ""))
             .and_then(|report| intake.read_signals(&report, None, &context))
             .map_err(|problem| problem.at(&name, 0))?;
         let count = intake.count() - before;
         lines.push(safe(&english!("cli.ingested", dry_run = args.dry_run, count, name)));
-        files.push(json!({"file": name, "format": format, "deposits": count}));
+        let notes = std::mem::take(&mut intake.gaps);
+        lines.extend(notes.iter().map(|note| safe(note)));
+        files.push(json!({"file": name, "format": format, "deposits": count, "notes": notes}));
     }
     let count = intake.count();
     if !args.dry_run {

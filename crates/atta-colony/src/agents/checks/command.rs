@@ -44,6 +44,11 @@ impl Tries {
         self.logs.push(log);
     }
 
+    /// Returns the output of the last try.
+    pub fn log(&self) -> &str {
+        self.logs.last().map_or("", String::as_str)
+    }
+
     pub fn judge(&self, standard: Standard) -> Judgement {
         judge(&self.name, &self.seen, Standard { focused: !self.focus.is_empty(), ..standard })
     }

@@ -9,11 +9,12 @@ use atta_flow::runner::Outcome;
 use atta_git::Mirror;
 use atta_text::{english, some_of};
 use atta_wire::report::Body;
-use atta_wire::{CheckResult, EvidenceOrder, EvidencePhase, Judged, Proof, Report};
+use atta_wire::{CheckResult, EvidenceOrder, EvidencePhase, Judged, LintFinding, Proof, ProofKind, Report};
 
 use super::authors_tests::AuthorsTests;
 use super::baseline::{Start, tests_of};
 use super::comparison::{Comparison, Request, Touched, concerns};
+use super::lint::Linters;
 use super::{steps, suite};
 use crate::agents::workspace::{Workspace, mirror};
 use crate::queue::attempt::ActiveAttempt;
@@ -76,8 +77,11 @@ impl EvidenceRun<'_> {
         let start = self.load(&counted.cloned().collect::<Vec<_>>()).await?;
         match self.order.phase() {
             EvidencePhase::Before => {
-                let now = self.without_the_change().await?;
-                Ok(evidence::before(&self.order.proofs[0], &start, &now))
+                let (now, mut claim) = (self.without_the_change().await?, self.order.proofs[0].clone());
+                if claim.kind() == ProofKind::Linted {
+                    self.linters().confirm(&mut claim.findings, &self.first).await?;
+                }
+                Ok(evidence::before(&claim, &start, &now))
             }
             EvidencePhase::After if self.changes_nothing().await? => {
                 Ok(Judged { objects: true, ..StepOutcome::Fail.with(english!("worker.only_tests_changed")) })
@@ -173,6 +177,10 @@ impl EvidenceRun<'_> {
         if StepOutcome::of(&judged) != StepOutcome::Pass {
             return Ok(judged);
         }
+        let findings = Vec::from_iter(proofs.iter().flat_map(|proof| proof.findings.clone()));
+        if let Some(cause) = self.linters().objection(&findings, &head.commit_id()).await? {
+            return Ok(Judged { objects: true, checks: judged.checks, ..StepOutcome::Fail.with(cause) });
+        }
         // The whole check runs later, if the focused commands have left it out.
         let is_put_off = |check: &&Check| {
             check.full == Full::Last
@@ -185,7 +193,7 @@ impl EvidenceRun<'_> {
 
         let (mut added_tests, mut changed): (Vec<String>, Vec<String>) =
             self.changed().await?.into_iter().partition(|path| checks.is_test(path));
-        let mut doubt = self.tampering(&changed).await.or(doubt);
+        let mut doubt = self.tampering(&changed).await.or(self.silencing(&findings).await?).or(doubt);
         changed.retain(|path| checks.steers_tests(path));
         // A test file can change how the others run, so the author's tests must pass without the implementer's.
         let authors = self.authors_tests();
@@ -226,6 +234,26 @@ impl EvidenceRun<'_> {
             }
         }
         None
+    }
+
+    /// A linter is also silent about code that it is told to skip, or that has moved to another file.
+    async fn silencing(&self, findings: &[LintFinding]) -> Result<Option<String>> {
+        if findings.is_empty() {
+            return Ok(None);
+        }
+        let (parent, head) = (self.proved(), self.attempt.head_commit());
+        for path in &self.changed().await? {
+            let (old, new) = tokio::join!(self.mirror.text_of(&parent, path), self.mirror.text_of(&head, path));
+            let has_left = new.is_empty() && findings.iter().any(|finding| finding.file == *path);
+            if has_left || evidence::lint::could_silence(path, &old, &new) {
+                return Ok(Some(english!("evidence.could_silence", path)));
+            }
+        }
+        Ok(None)
+    }
+
+    fn linters(&self) -> Linters<'_> {
+        Linters { attempt: self.attempt, config: self.config }
     }
 
     fn authors_tests(&self) -> AuthorsTests<'_> {

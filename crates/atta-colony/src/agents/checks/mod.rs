@@ -10,6 +10,7 @@ pub(crate) mod evidence;
 pub(crate) mod format;
 pub(crate) mod grade;
 pub(crate) mod inputs;
+mod lint;
 pub(crate) mod output;
 pub(crate) mod refusals;
 pub(crate) mod rewrites;

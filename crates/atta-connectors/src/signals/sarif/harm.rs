@@ -1,5 +1,8 @@
 //! Judges how much harm a result stands for, from what its tool says about it.
 
+use std::collections::HashMap;
+use std::sync::LazyLock;
+
 use serde_json::Value;
 
 use crate::json::Lenient;
@@ -10,7 +13,8 @@ const HIGH: f64 = 7.0;
 const MEDIUM: f64 = 4.0;
 const LOW: f64 = 1.0;
 /// The least score of each class, with its multiple of the strength of a finding.
-const CLASSES: [(f64, f64); 4] = [(9.0, 6.0), (HIGH, 4.0), (MEDIUM, 2.0), (0.0, 0.5)];
+const CLASSES: [(f64, f64); 4] = [(9.0, 6.0), (HIGH, SEVERE), (MEDIUM, 2.0), (0.0, 0.5)];
+const SEVERE: f64 = 4.0;
 const NOTE: f64 = 0.25;
 
 /// The weaknesses by which outside input becomes a path, a command, a query, code or a request.
@@ -21,6 +25,21 @@ const BANDIT_HIGH: [u32; 12] = [102, 201, 301, 307, 506, 602, 604, 605, 608, 610
 const BANDIT_LOW: [u32; 14] = [101, 105, 106, 107, 108, 110, 112, 311, 403, 404, 405, 603, 606, 607];
 /// These families of ruff's rules find mistakes. It calls all its results errors, also those about style.
 const RUFF_MISTAKES: [&str; 4] = ["F", "B", "PLE", "ASYNC"];
+
+/// With `--preview`, ruff gives a rule's name in place of its code. These are the rules that are more than notes.
+static RUFF_CODES: LazyLock<HashMap<&str, &str>> = LazyLock::new(|| {
+    include_str!("ruff_names.txt")
+        .lines()
+        .filter_map(|line| line.split_once(' '))
+        .map(|(code, name)| (name, code))
+        .collect()
+});
+pub const RUFF_SYNTAX: &str = "invalid-syntax";
+
+/// Returns the name that a rule has whatever the tool's options are.
+pub fn rule_code<'a>(tool: &str, rule: &'a str) -> &'a str {
+    if tool == "ruff" { RUFF_CODES.get(rule).copied().unwrap_or(rule) } else { rule }
+}
 
 #[derive(Clone, Copy, PartialEq)]
 pub struct Harm {
@@ -77,13 +96,14 @@ pub fn harm(tool: &str, rule: &str, level: &str, security: Security, result: &Va
         "" | "fail" if level != "none" => {}
         _ => return None,
     }
-    let (known, level) = match (tool, numbered(rule)) {
+    let (known, level) = match (tool, numbered(rule_code(tool, rule))) {
         ("ruff", Some(("S", number))) | ("bandit", Some(("B", number))) => {
             let lists = [(&BANDIT_HIGH[..], HIGH), (&BANDIT_LOW[..], LOW)];
             (Some(lists.iter().find(|(rules, _)| rules.contains(&number)).map_or(MEDIUM, |(_, score)| *score)), level)
         }
         ("ruff", Some(("E", 900..))) => (None, level),
         ("ruff", Some((family, _))) if !RUFF_MISTAKES.contains(&family) => (None, "note"),
+        ("ruff", None) if !matches!(rule, "" | RUFF_SYNTAX) => (None, "note"),
         _ => (security.tagged.filter(|_| level != "note"), level),
     };
     let class = security.stated.or(known).and_then(|score| CLASSES.iter().find(|(least, _)| score >= *least));
@@ -96,8 +116,10 @@ pub fn harm(tool: &str, rule: &str, level: &str, security: Security, result: &Va
 }
 
 /// Returns the fraction that counts of a rule that has results in so many of the repository's files.
-pub fn discount(files: usize, among: usize) -> f64 {
-    let rare = (among as f64 / 20.0).max(3.0);
+pub fn discount(harm: Harm, files: usize, among: usize) -> f64 {
+    // An injection is no less harmful for having been copied, so such a rule is doubted much later.
+    let (share, least) = if harm.factor >= SEVERE { (2.0, 20.0) } else { (20.0, 3.0) };
+    let rare = (among as f64 / share).max(least);
     // Rounding keeps the values few, because the field stores each once.
     ((rare / files as f64).min(1.0) * 100.0).ceil() / 100.0
 }

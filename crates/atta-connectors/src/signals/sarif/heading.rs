@@ -25,6 +25,8 @@ pub struct Heading {
     pub folder: String,
     /// Whether all invocations succeeded, if any says so.
     pub succeeded: Option<bool>,
+    /// The tool's warnings and errors about its own work.
+    pub notices: Vec<Notice>,
     /// The id of `automationDetails`.
     pub automation: String,
     pub artifacts: Vec<Artifact>,
@@ -57,6 +59,12 @@ impl Messages {
     pub fn get(&self, id: &str) -> Option<&str> {
         self.0.binary_search_by(|(known, _)| (**known).cmp(id)).ok().map(|index| &*self.0[index].1)
     }
+}
+
+pub struct Notice {
+    pub is_error: bool,
+    pub message: Text,
+    pub place: Option<Artifact>,
 }
 
 pub struct Override {
@@ -177,8 +185,19 @@ impl Keeper<'_> {
         number: usize,
         heading: &mut Heading,
     ) -> Result<(), String> {
-        let invocation =
-            self.object(json, &["workingDirectory", "ruleConfigurationOverrides", "executionSuccessful"])?;
+        let mut invocation = Value::Null;
+        json.fields(|json, name| {
+            match name.as_str() {
+                "toolExecutionNotifications" | "toolConfigurationNotifications" => {
+                    json.items(|json, _| self.notice(json, heading))?;
+                }
+                "workingDirectory" | "ruleConfigurationOverrides" | "executionSuccessful" => {
+                    invocation[name] = self.value(json)?;
+                }
+                _ => json.skip()?,
+            }
+            Ok::<_, String>(())
+        })?;
         if let Some(succeeded) = invocation["executionSuccessful"].as_bool() {
             heading.succeeded = Some(succeeded && heading.succeeded != Some(false));
         }
@@ -191,6 +210,19 @@ impl Keeper<'_> {
                 heading.overrides.push(self.texts.counted(Override { id, index, level })?);
             }
         }
+        Ok(())
+    }
+
+    fn notice<R: Read>(&mut self, json: &mut JsonReader<R>, heading: &mut Heading) -> Result<(), String> {
+        let notice = self.object(json, &["level", "message", "locations"])?;
+        if matches!(notice["level"].text(), "note" | "none") {
+            return Ok(());
+        }
+        let place = &notice["locations"][0]["physicalLocation"]["artifactLocation"];
+        let place = place["uri"].is_string().then(|| self.artifact(place)).transpose()?;
+        let first_line = notice["message"]["text"].text().lines().next().unwrap_or_default();
+        let message = self.texts.keep(crate::cut(first_line, 500))?;
+        heading.notices.push(self.texts.counted(Notice { is_error: notice["level"] == "error", message, place })?);
         Ok(())
     }
 

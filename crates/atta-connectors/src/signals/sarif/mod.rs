@@ -1,5 +1,6 @@
 //! SARIF 2.1.0. The results of one rule in one file are one finding.
 
+mod gaps;
 mod harm;
 mod heading;
 mod run;
@@ -7,15 +8,17 @@ mod run;
 use std::collections::{BTreeMap, BTreeSet};
 use std::io::Read;
 
-use atta_field::location::Base;
+use atta_field::location::{Base, upwards};
 use atta_field::meta;
 use atta_screen::secrets::Secrets;
 use atta_text::{JsonReader, english};
 use serde_json::{Map, Value};
 
+use self::gaps::Gaps;
+pub use self::harm::rule_code;
 use self::harm::{Harm, discount};
 use self::heading::ITEM_BYTES;
-use self::run::Run;
+use self::run::{Run, decoded};
 use super::Context;
 use super::finding::{Finding, fingerprint};
 use super::found::{Found, MOST_FINDINGS, TEXT_BYTES, too_many};
@@ -61,7 +64,9 @@ struct Lead {
 /// The runs that one later report would replace.
 #[derive(Default)]
 struct Scan {
-    has_failed: bool,
+    gaps: Gaps,
+    /// The scans of the folders above, if its own folder is only a guess.
+    wider: Vec<String>,
     /// The folder that its first run states.
     stated: Text,
     /// The key is the path and the rule. Suppressed results have the second group.
@@ -92,7 +97,7 @@ pub fn read_runs<R: Read>(
     let is_list = json.items(|json, number| {
         let heading = heading::read(json, secrets)?;
         let run = Run::new(&heading);
-        let scan = groups.begin(&run, &heading.automation, heading.succeeded == Some(false), found.context)?;
+        let scan = groups.begin(&run, found.context)?;
         let start = match heading.results {
             Some(start) => start,
             // Several tools write no list when they find nothing.
@@ -118,6 +123,15 @@ fn worker(tool: &str) -> String {
     format!("sarif-{tool}")
 }
 
+/// Returns the folder that a run is about, and whether that is a guess.
+fn folder_of(run: &Run, context: &Context) -> (String, bool) {
+    let is_placed = !run.folder.is_empty() || !(context.is_folder_guessed || context.folder.is_empty());
+    // ESLint names no folder, but it lists every file that it has read, also in a clean report.
+    let listed = Vec::from_iter(run.heading.artifacts.iter().filter(|_| !is_placed).map(|file| decoded(&file.uri)));
+    let package = (run.tool == "eslint").then(|| context.layout.package_of(listed.iter().map(String::as_str)));
+    (package.flatten().unwrap_or_else(|| context.layout.scanned_folder(&run.folder, context.folder)), !is_placed)
+}
+
 impl Scan {
     /// `sources` is the number of the repository's source files.
     fn add_to(self, found: &mut Found, tool: &str, scan: &str, sources: usize) -> Result<(), String> {
@@ -131,28 +145,35 @@ impl Scan {
             (layout.base(&self.stated, folder, paths.iter().map(|path| &**path)), sources.max(paths.len()));
         for ([path, rule], [live, suppressed]) in self.groups {
             let name = fingerprint("sarif", &[tool, &rule, &path]);
-            let finding = |group, name: String| finding(group, name.clone(), tool, &rule, &base).in_scan(scan, &name);
+            let finding = |group, name: String| {
+                let finding = finding(group, name.clone(), tool, &rule, &base).in_scan(scan, &name);
+                if self.wider.is_empty() { finding } else { finding.set(meta::WIDER_SCANS, &self.wider[..]) }
+            };
             // One suppressed result must not cancel the rule's other results in the file.
             let exception = if live.is_none() { name.clone() } else { format!("{name}:suppressed") };
             if let Some(group) = live {
-                found.add(finding(*group, name).set(meta::DISCOUNT, discount(spread[&rule], files)))?;
+                let (discount, count) = (discount(group.lead.harm, spread[&rule], files), group.count);
+                found.add(finding(*group, name).set(meta::DISCOUNT, discount).set(meta::RESULTS, count))?;
             }
             if let Some(mut group) = suppressed {
                 let reason = group.justification.take().unwrap_or_else(|| english!("signal.suppressed", tool).into());
                 found.add(finding(*group, exception).accepted(&reason, &english!("signal.suppressed_until")))?;
             }
         }
-        if self.has_failed { Ok(()) } else { found.end_scan(&worker(tool), scan) }
+        found.end_scan(&worker(tool), scan, self.gaps.describe(tool, &base))
     }
 }
 
 impl Groups {
     /// Returns the key of the run's scan.
-    fn begin(&mut self, run: &Run, automation: &str, failed: bool, context: &Context) -> Result<[Text; 2], String> {
-        let folder = context.layout.scanned_folder(&run.folder, context.folder);
-        let name = fingerprint("scan", &[&run.tool, automation, &folder, context.observer]);
-        let (key, stated) = ([self.texts.keep(&run.tool)?, self.texts.keep(&name)?], self.texts.keep(&run.folder)?);
-        self.scans.entry(key.clone()).or_insert_with(|| Scan { stated, ..Scan::default() }).has_failed |= failed;
+    fn begin(&mut self, run: &Run, context: &Context) -> Result<[Text; 2], String> {
+        let name = |folder: &str| fingerprint("scan", &[&run.tool, &run.heading.automation, folder, context.observer]);
+        let (folder, is_guessed) = folder_of(run, context);
+        let wider = upwards(&folder).skip(1).filter(|_| is_guessed).map(name).collect();
+        let (key, stated) =
+            ([self.texts.keep(&run.tool)?, self.texts.keep(&name(&folder))?], self.texts.keep(&run.folder)?);
+        let scan = self.scans.entry(key.clone()).or_insert_with(|| Scan { stated, wider, ..Scan::default() });
+        scan.gaps.add_run(run, &mut self.texts)?;
         if self.scans.len() > MOST_SCANS { Err(english!("signal.too_many_scans", most = MOST_SCANS)) } else { Ok(key) }
     }
 
@@ -162,14 +183,15 @@ impl Groups {
         }
         let Some(harm) = run.harm(result) else { return Ok(()) };
         let (place, message, texts) = (run.place(result)?, run.message(result), &mut self.texts);
-        let rule = Some(run.rule_id(result)).filter(|id| !id.is_empty()).unwrap_or(&message);
+        let rule = Some(rule_code(&run.tool, run.rule_id(result))).filter(|id| !id.is_empty()).unwrap_or(&message);
         let key = [texts.keep(&place.stable)?, texts.keep(rule)?];
+        let Scan { gaps, groups, .. } = self.scans.entry(scan.clone()).or_default();
+        gaps.add_result(&run.tool, rule, &place.path, texts)?;
         let mut lead = || {
             let help = texts.keep(run.rule(result).map_or("", |rule| &rule.help))?;
             let (path, message) = (texts.keep(&place.path)?, texts.keep(&message)?);
             Ok::<_, String>(Lead { harm, path, line: place.line, message, help })
         };
-        let groups = &mut self.scans.entry(scan.clone()).or_default().groups;
         let group = match &mut groups.entry(key).or_default()[usize::from(is_suppressed(result))] {
             Some(group) => {
                 if harm.exceeds(group.lead.harm) {

@@ -16,7 +16,7 @@ const MOST_BASES: usize = 16;
 const LONGEST_MESSAGE: usize = 1000;
 
 pub struct Run<'a> {
-    heading: &'a Heading,
+    pub heading: &'a Heading,
     /// The tool's name in lower case, with dashes between its words.
     pub tool: String,
     rules: HashMap<&'a str, &'a Rule>,
@@ -131,7 +131,7 @@ fn at<T>(list: &[T], index: Option<u64>) -> Option<&T> {
     list.get(usize::try_from(index?).ok()?)
 }
 
-fn decoded(uri: &str) -> String {
+pub fn decoded(uri: &str) -> String {
     let uri = cut(uri, 3 * LONGEST_LOCATION);
     let path = ["file://localhost", "file://", "file:"].iter().find_map(|scheme| uri.strip_prefix(scheme));
     let path = percent_decode_str(path.unwrap_or(uri)).decode_utf8_lossy();

@@ -142,11 +142,11 @@ fn frames(event: &Value, exceptions: &[Value]) -> Vec<Frame> {
     let threads = values(part(event, "threads"));
     let flagged = |flag: &str| threads.iter().find(|thread| thread[flag] == true);
     let thread = flagged("crashed").or_else(|| flagged("current")).or(threads.first());
-    let mut frames = stack::frames(exceptions.iter());
+    let mut frames = stack::frames(exceptions);
     if frames.is_empty() {
         frames = part(event, "stacktrace")["frames"].items().iter().rev().filter_map(Frame::new).collect();
     }
-    if frames.is_empty() { stack::frames(thread.into_iter()) } else { frames }
+    if frames.is_empty() { stack::frames(thread.map_or(&[], std::slice::from_ref)) } else { frames }
 }
 
 fn headline(exception: &Value) -> String {

@@ -91,10 +91,20 @@ impl Frame {
     }
 }
 
-/// Lists the frames innermost first, starting with the exception that was raised last.
-pub fn frames<'a>(owners: impl DoubleEndedIterator<Item = &'a Value>) -> Vec<Frame> {
-    let all = owners.flat_map(|owner| owner["stacktrace"]["frames"].items());
-    let mut frames: Vec<_> = all.rev().filter_map(Frame::new).collect();
+/// Returns true if Python raised the exception by accident while it handled the one before. It lists both as a chain.
+fn is_accident(exception: &Value) -> bool {
+    let Some(frame) = exception["stacktrace"]["frames"].items().last() else { return false };
+    let in_api = || frame["context"].items().iter().find(|line| line[0] == frame["lineNo"]).map(|line| &line[1]);
+    let line = frame.get("context_line").or_else(in_api).map_or("", Lenient::text);
+    let is_python = ["filename", "abs_path"].iter().any(|key| frame[key].text().ends_with(".py"));
+    is_python && !line.trim().is_empty() && !line.contains("raise")
+}
+
+/// Lists the frames innermost first. `owners` has causes before what wraps them, and the frames keep that order.
+pub fn frames(owners: &[Value]) -> Vec<Frame> {
+    let (handled, failed) = owners.split_at(owners.iter().rposition(is_accident).unwrap_or(0));
+    let all = failed.iter().chain(handled).flat_map(|owner| owner["stacktrace"]["frames"].items().iter().rev());
+    let mut frames: Vec<_> = all.filter_map(Frame::new).collect();
     // Ruby gives an operator its own frame, on its caller's line.
     frames.dedup_by(|outer, inner| {
         let same = inner.function.is_empty() && (&inner.path, inner.line) == (&outer.path, outer.line);

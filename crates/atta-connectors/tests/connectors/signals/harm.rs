@@ -28,6 +28,8 @@ fn a_result_follows_its_level_and_its_security_severity() {
         ["S602", "S324", "F821", "invalid-syntax", "S101", "E501", "SIM105"].map(ruff),
         [4.0, 2.0, 1.0, 1.0, 0.5, 0.125, 0.125]
     );
+    let names = ["subprocess-popen-with-shell-equals-true", "undefined-name", "assert", "line-too-long"];
+    assert_eq!(names.map(ruff), [4.0, 1.0, 0.5, 0.125]);
 }
 
 #[test]
@@ -39,6 +41,12 @@ fn a_rule_that_fires_everywhere_is_discounted() {
     let results = Vec::from_iter((0..30).map(|file| result("common", file)).chain([result("rare", 0)]));
     let found = of_json(&json!({"runs": [{"results": results}]}), Format::Sarif);
     assert_eq!([&found[0].metadata["discount"], &found[1].metadata["discount"]], [0.1, 1.0]);
+
+    let injections = |files: usize| {
+        let run = json!({"tool": {"driver": {"name": "ruff"}}, "results": Vec::from_iter((0..files).map(|file| result("S602", file)))});
+        of_json(&json!({"runs": [run]}), Format::Sarif)[0].metadata["discount"].clone()
+    };
+    assert_eq!([5, 20, 100].map(injections), [1.0, 1.0, 0.5]);
 }
 
 #[test]

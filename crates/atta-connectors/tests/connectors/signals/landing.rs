@@ -24,10 +24,14 @@ impl Repo {
 
     /// Reads a report that lies at `path`, and returns the files that have a score.
     fn ingest(&mut self, path: &str, report: impl ToString) -> Vec<String> {
+        self.ingest_in(&self.layout.folder_around(path), false, report)
+    }
+
+    fn ingest_in(&mut self, folder: &str, is_folder_guessed: bool, report: impl ToString) -> Vec<String> {
         self.now += SignedDuration::from_secs(1);
-        let (strengths, layout, folder) = (Strengths::default(), &self.layout, &self.layout.folder_around(path));
+        let (strengths, layout) = (Strengths::default(), &self.layout);
         let secrets = &Secrets::NONE;
-        let context = Context { layout, folder, ..Context::new(self.now, &strengths, secrets) };
+        let context = Context { layout, folder, is_folder_guessed, ..Context::new(self.now, &strengths, secrets) };
         let report = Report::new(Cursor::new(report.to_string().into_bytes())).unwrap();
         let deposits = atta_connectors::signals::read(&report, None, &context).unwrap().1;
         self.field.add(1, &Vec::from_iter(deposits.map(Result::unwrap)));
@@ -194,4 +198,98 @@ fn an_error_without_such_a_frame_blames_no_namesake_and_is_no_candidate() {
         assert!(repo.field.hotspots(repo.now, 1, None, None)[0].score > 5.0);
         assert_eq!(repo.field.candidates(repo.now, 9), []);
     }
+}
+
+#[test]
+fn a_report_withdraws_nothing_where_its_tool_failed() {
+    let notice = |list: &str, level: &str, text: &str, uri: Option<&str>| {
+        let places = Vec::from_iter(uri.map(|uri| json!({"physicalLocation": {"artifactLocation": {"uri": uri}}})));
+        let notices = json!([{"level": level, "message": {"text": text}, "locations": places}]);
+        sarif("ruff", &[], json!({"invocations": [{"executionSuccessful": true, list: notices}]}))
+    };
+    let result = |rule: &str, uri| {
+        let mut report = sarif("ruff", &[uri], json!({}));
+        report["runs"][0]["results"][0]["ruleId"] = rule.into();
+        report
+    };
+    let (running, settings) = ("toolExecutionNotifications", "toolConfigurationNotifications");
+    for (report, expected) in [
+        (notice(running, "error", "Invalid pattern", None), &[API, WEB][..]),
+        (notice(settings, "error", "Invalid rule", Some("rules.yml")), &[API, WEB]),
+        (result("io-error", "/home/me/shop/pakages"), &[API, WEB]),
+        (notice(running, "error", "Could not extract", Some(API)), &[API]),
+        (notice(running, "warning", &format!("Syntax error at line {WEB}:2:\n `(`"), None), &[WEB]),
+        (result("invalid-syntax", &format!("file:///home/me/shop/{API}")), &[API]),
+        (notice(running, "warning", "A newer version, 1.2, is out.", None), &[]),
+        (notice(running, "note", "Extracted", Some(API)), &[]),
+    ] {
+        let mut repo = Repo::of(&[API, WEB]);
+        repo.ingest("a.sarif", sarif("ruff", &[API, WEB], json!({})));
+        repo.ingest("a.sarif", &report);
+        let stays =
+            |file: &&str| repo.field.situation(repo.now, "file", file).findings.iter().any(|it| it.strength < 0.5);
+        assert_eq!(Vec::from_iter([API, WEB].into_iter().filter(stays)), expected, "{report}");
+        assert_eq!(repo.ingest("a.sarif", sarif("ruff", &[], json!({}))), NONE);
+    }
+}
+
+#[test]
+fn where_a_report_is_ingested_neither_loses_a_finding_nor_keeps_one() {
+    let whole = |file: &str| format!("file:///ci/7/{file}");
+    let eslint =
+        |read: &str, found: &[&str]| sarif("ESLint", found, json!({"artifacts": [{"location": {"uri": whole(read)}}]}));
+    let mut repo = Repo::of(&[API, WEB, "packages/api/package.json", "packages/web/package.json"]);
+    repo.ingest_in("", true, eslint(WEB, &[&whole(WEB)]));
+    assert_eq!(repo.ingest_in("", true, eslint(API, &[&whole(API)])), [API, WEB]);
+    assert_eq!(repo.ingest_in("packages/api", true, eslint(WEB, &[])), [API]);
+    assert_eq!(repo.ingest("packages/api/a.sarif", eslint(API, &[])), NONE);
+
+    repo.ingest_in("packages/web", true, sarif("lint", &[&whole(WEB)], json!({})));
+    repo.ingest("packages/api/a.sarif", sarif("lint", &[ROOT], json!({})));
+    assert_eq!(repo.ingest_in("packages/api/src", true, sarif("lint", &[], json!({}))), [API, WEB]);
+    assert_eq!(repo.ingest_in("", true, sarif("lint", &[], json!({}))), [API]);
+}
+
+#[test]
+fn a_wrapped_error_lands_on_its_cause_unless_the_handler_itself_failed() {
+    let raised = |path: &str, line: &str| json!({"type": "Error", "stacktrace": {"frames": [{"abs_path": path, "in_app": true, "context_line": line}]}});
+    let (cause, library) = (raised("/srv/src/shop/cart.py", "return o['price']"), "/venv/site-packages/x/y.py");
+    for (chain, expected) in [
+        (vec![cause.clone(), raised("/srv/manage.py", "raise Failed() from e")], OURS[7]),
+        (vec![cause.clone(), raised("/srv/events.js", "new Error('no', {cause})")], OURS[7]),
+        (vec![cause.clone(), raised(library, "raise me from None"), raised("/srv/manage.py", "")], OURS[7]),
+        (vec![raised(library, "connect()"), raised("/srv/manage.py", "raise Failed() from e")], OURS[5]),
+        (vec![cause, raised("/srv/manage.py", "log(e.mesage)")], OURS[5]),
+    ] {
+        let event = json!({"event_id": "1", "exception": {"values": chain}});
+        assert_eq!(Repo::of(&OURS).ingest("-", &event), [expected], "{event}");
+    }
+}
+
+#[test]
+fn another_programs_error_and_an_ambiguous_one_are_no_candidates() {
+    for (paths, expected) in [
+        (["/opt/other/jobs/utils.py", "/opt/other/jobs/cron.py"], None),
+        (["/x/app/src/index.js", "node:timers"], None),
+        (["/opt/shop/utils.py", "/opt/shop/main.py"], Some("utils.py")),
+        (["/opt/shop/utils.py", "/opt/bin/start.py"], Some("utils.py")),
+        (["/srv/app/utils.py", "/srv/app/generated.py"], Some("utils.py")),
+        (["/home/me/shop/utils.py", "/home/me/shop/scratch.py"], Some("utils.py")),
+    ] {
+        let mut repo = Repo::of(&["utils.py", "main.py", API, WEB]);
+        for day in ["2026-03-18", "2026-03-19", "2026-03-20"] {
+            let mut event = crash(&paths.map(|path| at(path, true)));
+            event["timestamp"] = json!(format!("{day}T00:00:00Z"));
+            assert_eq!(repo.ingest("-", event) == ["utils.py"], expected.is_some(), "{paths:?}");
+        }
+        assert_eq!(repo.field.candidates(repo.now, 9).first().map(|it| &*it.hotspot.location), expected, "{paths:?}");
+    }
+}
+
+#[test]
+fn the_last_of_a_files_events_decides_whether_a_fix_covers_them() {
+    let event =
+        |hour: &str| json!({"event_id": hour, "message": "Oh", "timestamp": format!("2026-03-19T{hour}:00:00Z")});
+    let [one] = &of_json(&json!([event("02"), event("09"), event("01")]), Format::Sentry)[..] else { panic!() };
+    assert_eq!((one.at, field(one, "first_seen")), (time("2026-03-19T09:00:00Z"), "2026-03-19T01:00:00Z"));
 }

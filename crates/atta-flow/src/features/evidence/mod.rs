@@ -2,6 +2,7 @@
 
 pub(super) mod gates;
 pub mod inline;
+pub mod lint;
 pub(super) mod order;
 pub mod pairs;
 mod rules;

@@ -2,6 +2,7 @@
 
 use atta_wire::{CheckResult, EvidenceOrder, EvidencePhase, Proof, ProofKind, Verdict};
 
+use super::lint;
 use crate::definition::{Builtin, RunPlan};
 use crate::model::{ItemKey, StepOutcome};
 use crate::run::{RoundPart, Run};
@@ -15,7 +16,7 @@ pub(crate) fn order(run: &Run, plan: &RunPlan, step: &Builtin) -> Option<Evidenc
         EvidencePhase::Before => {
             let commit = own_proofs.next().map(|proof| proof.commit.clone()).unwrap_or_default();
             let kind = if plan.checks.is_empty() { ProofKind::Captured } else { claimed_kind(run, &item) };
-            vec![Proof { item: item.to_string(), kind: kind.into(), commit, ..Proof::default() }]
+            vec![Proof { item: item.to_string(), kind: kind.into(), commit, findings: lint::claimed(run), ..Proof::default() }]
         }
         EvidencePhase::Steps => {
             own_proofs.map(|proof| Proof { steps: super::steps::claimed(run), ..proof.clone() }).collect()
@@ -58,6 +59,7 @@ pub fn starts_from_base(phase: EvidencePhase) -> bool {
 fn claim_of(part: &RoundPart) -> ProofKind {
     match part.output()["evidence"].as_str() {
         Some("refactoring") => ProofKind::Refactoring,
+        Some("linter") => ProofKind::Linted,
         Some("capture") => ProofKind::Captured,
         Some("new_interface") => ProofKind::NewInterface,
         Some(_) | None => ProofKind::RedGreen,
@@ -66,7 +68,7 @@ fn claim_of(part: &RoundPart) -> ProofKind {
 
 pub fn needs_no_new_test(kind: ProofKind) -> bool {
     match kind {
-        ProofKind::Refactoring | ProofKind::Captured => true,
+        ProofKind::Refactoring | ProofKind::Captured | ProofKind::Linted => true,
         ProofKind::RedGreen | ProofKind::NewInterface | ProofKind::ExitStatus | ProofKind::Unspecified => false,
     }
 }

@@ -5,6 +5,7 @@ use std::collections::BTreeSet;
 use atta_text::{english, some_of};
 use atta_wire::{CheckResult, CheckStatus, Judged, Proof, ProofKind, Unproven};
 
+use super::lint;
 use super::take::Take;
 use crate::model::StepOutcome;
 use crate::runner::LoadFailure;
@@ -20,7 +21,7 @@ pub fn is_weak(proof: &Proof) -> bool {
         || match proof.kind() {
             ProofKind::NewInterface | ProofKind::ExitStatus | ProofKind::Captured => true,
             ProofKind::Refactoring => !proof.after.is_empty() && proof.passed == 0,
-            ProofKind::RedGreen | ProofKind::Unspecified => false,
+            ProofKind::RedGreen | ProofKind::Linted | ProofKind::Unspecified => false,
         }
 }
 
@@ -28,7 +29,10 @@ pub fn is_weak(proof: &Proof) -> bool {
 pub fn before(claim: &Proof, start: &Take, now: &Take) -> Judged {
     let proved = |outcome: StepOutcome, kind: ProofKind, tests: Vec<String>, summary: String| {
         let (item, retired) = (claim.item.clone(), now.listed(|check| &check.removed_tests));
-        let proof = Proof { item, kind: kind.into(), tests, retired, before: now.checks.clone(), ..Proof::default() };
+        let (before, findings) =
+            (now.checks.clone(), if kind == ProofKind::Linted { &claim.findings[..] } else { &[] });
+        let proof =
+            Proof { item, kind: kind.into(), tests, retired, before, findings: findings.to_vec(), ..Proof::default() };
         now.verdict(outcome, summary, vec![proof])
     };
     let refuse = |outcome: StepOutcome, summary: String| now.verdict(outcome, summary, Vec::new());
@@ -47,6 +51,7 @@ pub fn before(claim: &Proof, start: &Take, now: &Take) -> Judged {
         Unproven::NoReport | Unproven::StoppedEarly => true,
         Unproven::Denied | Unproven::NothingPassed | Unproven::Unspecified => false,
     };
+    let is_reported = !claim.findings.is_empty() && claim.findings.iter().all(|finding| !finding.observer.is_empty());
     match claim.kind() {
         _ if start.checks.iter().any(|check| check.status() == CheckStatus::Unrunnable) => {
             refuse(StepOutcome::Unprovable, english!("evidence.unprovable"))
@@ -64,6 +69,13 @@ pub fn before(claim: &Proof, start: &Take, now: &Take) -> Judged {
         // The run does not continue from here without a person's approval.
         _ if broke.is_empty() && now.checks.iter().any(hides_tests) => {
             proved(StepOutcome::Untestable, ProofKind::Captured, Vec::new(), english!("evidence.command_fails_on_base"))
+        }
+        ProofKind::Linted if broke.is_empty() && is_reported => {
+            let summary = english!("evidence.linted", findings = lint::names(&claim.findings));
+            proved(StepOutcome::Untestable, ProofKind::Linted, Vec::new(), summary)
+        }
+        ProofKind::Linted if broke.is_empty() => {
+            proved(StepOutcome::Untestable, ProofKind::Captured, Vec::new(), english!("evidence.no_linter"))
         }
         ProofKind::Refactoring if broke.is_empty() && (!itemised || now.passed() > 0) => proved(
             StepOutcome::Untestable,
@@ -87,6 +99,7 @@ pub fn before(claim: &Proof, start: &Take, now: &Take) -> Judged {
         | ProofKind::NewInterface
         | ProofKind::ExitStatus
         | ProofKind::Refactoring
+        | ProofKind::Linted
         | ProofKind::Captured => refuse(StepOutcome::Green, english!("evidence.green")),
     }
 }
@@ -110,7 +123,11 @@ pub fn after(proofs: &[Proof], start: &Take, now: &Take, tree: &str) -> Judged {
         let by_status = proof.tests.is_empty()
             && match proof.kind() {
                 ProofKind::ExitStatus | ProofKind::NewInterface => true,
-                ProofKind::RedGreen | ProofKind::Refactoring | ProofKind::Captured | ProofKind::Unspecified => false,
+                ProofKind::RedGreen
+                | ProofKind::Refactoring
+                | ProofKind::Captured
+                | ProofKind::Linted
+                | ProofKind::Unspecified => false,
             };
         let green =
             |check: &CheckResult| now.check(&check.name).is_some_and(|check| check.status() == CheckStatus::Passed);

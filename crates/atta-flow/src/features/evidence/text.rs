@@ -4,6 +4,7 @@ use atta_text::markdown::{before_code, line};
 use atta_text::{headline, message, some_of};
 use atta_wire::{Proof, ProofKind};
 
+use super::lint;
 use super::pairs::section;
 use super::rules::is_weak;
 use crate::run::{RoundPart, Run};
@@ -21,6 +22,7 @@ fn cells(run: &Run, proof: &Proof) -> [String; 4] {
             (message!(language, "evidence.weak_refactoring"), passed)
         }
         ProofKind::Refactoring => (message!(language, "evidence.refactoring"), passed),
+        ProofKind::Linted => (message!(language, "evidence.linter"), message!(language, "evidence.reported")),
         ProofKind::Captured if proof.steps.is_some() => {
             (message!(language, "before_after.kind"), message!(language, "before_after.shown"))
         }
@@ -34,7 +36,8 @@ fn cells(run: &Run, proof: &Proof) -> [String; 4] {
         some_of(&names.iter().map(|name| format!("`{}`", name.replace('`', "'"))).collect::<Vec<_>>())
     };
     let is_captured = proof.kind() == ProofKind::Captured;
-    let tests = if is_captured { captured(run, &proof.item) } else { quoted(&proof.tests) };
+    let tests =
+        if is_captured { captured(run, &proof.item) } else { quoted(&proof.tests) + &lint::names(&proof.findings) };
     [
         message!(language, "evidence.kind", kind, doubt = proof.doubt),
         message!(
@@ -45,7 +48,10 @@ fn cells(run: &Run, proof: &Proof) -> [String; 4] {
             removed = quoted(&proof.retired)
         ),
         before,
-        message!(language, "evidence.after", taken = !proof.after.is_empty(), passed = proof.passed),
+        match proof.kind() == ProofKind::Linted && !proof.after.is_empty() {
+            true => message!(language, "evidence.not_reported"),
+            false => message!(language, "evidence.after", taken = !proof.after.is_empty(), passed = proof.passed),
+        },
     ]
 }
 
