@@ -173,7 +173,7 @@ async fn replicas_agree_on_what_anyone_publishes_and_restart_from_a_snapshot() {
     assert_eq!(history[0].1[40].metadata["detail"], "a trace");
     let history = bus.history(&RepoName::from("shop"), Some("ticket"), "T-2999", 5).await.unwrap();
     assert_eq!(history[0].1, [many[5999].clone(), many[2999].clone()]);
-    let candidates = bus.candidates(&RepoName::from("shop"), 10).await.unwrap();
+    let candidates = bus.candidates(&RepoName::from("shop"), 10, Vec::new()).await.unwrap();
     let findings: Vec<&str> = candidates.iter().flat_map(|it| &it.findings).map(|it| it.fingerprint.as_str()).collect();
     assert_eq!(findings, ["crash", "apm"]);
     let hottest = bus.explore(&RepoName::from("shop"), 1, [0.0, 0.0, 1.0, 0.0], 1).await.unwrap();

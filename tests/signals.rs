@@ -124,6 +124,8 @@ fn an_issue_names_the_likely_commit_and_its_end_cools_only_what_it_was_about() {
     assert!(!prompt.contains("/home/ann"));
 
     github.close_ticket("1", true);
+    let planned = world.json(&["integrate", "--dry-run"], 0);
+    assert_eq!([&planned[0]["score"], &planned[0]["skipped"]], [&json!(4.0), &json!(null)]);
     judge(&world, "A");
     assert_eq!(world.json(&["integrate"], 0)[0]["score"], 4.0);
     let tuning = world.json(&["field", "tune"], 0);
@@ -398,4 +400,43 @@ fn an_issue_gets_no_duplicate_by_an_alias_a_missing_tracker_or_being_reopened() 
     deposit(&world, "b.py", "one", 20.0);
     held();
     assert_eq!(tickets(&folder).len(), 2);
+}
+
+#[test]
+fn likely_commits_count_from_their_merge_and_belong_to_their_error() {
+    let folder = Folder::start();
+    let world = in_folder(&folder, "");
+    let git_at = |hours: i64, command: &str| {
+        let at = (Timestamp::now() - hours.hours()).as_second();
+        world.sh(&format!("GIT_AUTHOR_DATE='{at} +0000' GIT_COMMITTER_DATE='{at} +0000' git {command}"));
+    };
+    world.put("shop/old/a.py", "pass\n");
+    world.git(&["add", "-A"]);
+    git_at(2400, "commit -q --amend --no-edit");
+    for (branch, file) in [("culprit", "a.py"), ("late", "b.py")] {
+        world.sh(&format!("git checkout -qb {branch} main; echo broken > {file}"));
+        git_at(960, &format!("commit -qam 'The {branch} one'"));
+    }
+    world.sh("git checkout -q main; git rm -q old/a.py");
+    git_at(900, "commit -qm Remove");
+    git_at(4, "merge -q --no-ff -m Merge culprit");
+    git_at(1, "merge -q --no-ff -m Merge late");
+    let at = Timestamp::now() - 2.hours();
+    let stack = json!([{"path": "a.py", "line": 1}, {"path": "b.py", "line": 1}]);
+    let signal = |location: &str, strength: u8, metadata| json!({"scope": "file", "location": location, "worker": "w", "strength": strength, "at": at, "metadata": metadata});
+    let signals = [
+        signal("a.py", 9, json!({"fingerprint": "lint"})),
+        signal("a.py", 4, json!({"fingerprint": "error", "stack": stack})),
+        signal("/ci/old/a.py", 20, json!({"fingerprint": "of a deleted namesake"})),
+    ];
+    world.put("signals.json", json!(signals).to_string());
+    world.atta(&["deposit", "../signals.json"]).exit(0);
+    world.script("integrator", r#"say done '"output":{"class":"C","about":[1]}'"#);
+    assert_eq!(world.json(&["integrate"], 0).as_array().unwrap().len(), 1);
+    assert!(!tickets(&folder)[0].contains("Likely commits"));
+    folder.close_ticket("01-signals-at-a-py", true);
+    assert_eq!(world.json(&["integrate"], 0)[0]["score"].as_f64().map(f64::round), Some(4.0));
+    let all = tickets(&folder).concat();
+    assert_has(&all, "`The culprit one`");
+    assert!(!all.contains("The late one"));
 }

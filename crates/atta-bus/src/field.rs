@@ -54,9 +54,10 @@ impl Bus {
         Ok(history)
     }
 
-    /// Returns the outermost locations whose live findings reach the threshold, hottest first.
-    pub async fn candidates(&self, repo: &RepoName, limit: usize) -> Result<Vec<Candidate>> {
-        Ok(serde_json::from_slice(&self.ask_field(repo, &Question::Candidates { limit }).await?)?)
+    /// Returns the outermost locations whose live findings reach the threshold, hottest first. The fixes and
+    /// refusals in `after` count as if they were stored.
+    pub async fn candidates(&self, repo: &RepoName, limit: usize, after: Vec<Deposit>) -> Result<Vec<Candidate>> {
+        Ok(serde_json::from_slice(&self.ask_field(repo, &Question::Candidates { limit, after }).await?)?)
     }
 
     /// Returns what is live and what is refused at a location, whatever its score is.

@@ -2,7 +2,7 @@
 
 use std::borrow::Cow;
 use std::cmp::Reverse;
-use std::collections::{BTreeSet, BinaryHeap};
+use std::collections::{BTreeMap, BTreeSet, BinaryHeap};
 
 use jiff::{SignedDuration, Timestamp};
 use serde::Serializer;
@@ -211,9 +211,13 @@ impl Field {
     }
 
     fn fold(&self, place: usize, now: i64, latest: i64) -> Fold {
+        self.fold_of(place, self.terms(place, latest), now)
+    }
+
+    fn fold_of(&self, place: usize, terms: Vec<Term>, now: i64) -> Fold {
         // No report would mention a deleted file again, so its findings must fade.
         let is_gone = self.locations.places[place].mapping == Mapping::Unmapped && self.locations.name(place).0 == FILE;
-        Fold::new(self.terms(place, latest), now, &self.settings, self.locations.weight(place).discount, !is_gone)
+        Fold::new(terms, now, &self.settings, self.locations.weight(place).discount, !is_gone)
     }
 
     /// Returns `None` if the place had no deposits at that time. Only a query with `at` reads single deposits.
@@ -223,6 +227,10 @@ impl Field {
             Some(_) => Cow::Owned(self.fold(place, time, time)),
             None => Cow::Borrowed(&self.standings.places[place].fold),
         };
+        self.reading(place, time, fold)
+    }
+
+    fn reading<'a>(&'a self, place: usize, time: i64, fold: Cow<'a, Fold>) -> Option<Reading<'a>> {
         let totals = fold.totals(time, &self.settings);
         (!fold.is_empty()).then_some(Reading {
             locations: &self.locations,
@@ -298,12 +306,29 @@ impl Field {
     }
 
     pub fn candidates(&mut self, now: Timestamp, limit: usize) -> Vec<Candidate> {
+        self.candidates_after(now, limit, &[])
+    }
+
+    /// Returns the candidates that there would be after these fixes and refusals of single findings.
+    pub fn candidates_after(&mut self, now: Timestamp, limit: usize, rulings: &[Deposit]) -> Vec<Candidate> {
         self.settle(now);
-        let threshold = self.settings.threshold;
+        let (threshold, time) = (self.settings.threshold, now.as_microsecond());
+        let mut ruled = BTreeMap::<usize, Vec<(Mark, &Deposit)>>::new();
+        for ruling in rulings {
+            let Some(place) = self.locations.find(&self.tree, &ruling.scope, &ruling.location) else { continue };
+            let mark = Mark { at: ruling.at.as_microsecond(), strength: ruling.strength, ..Mark::default() };
+            ruled.entry(self.locations.places[place].parent.unwrap_or(place)).or_default().push((mark, ruling));
+        }
+        let read_after = |place: usize| {
+            let Some(rulings) = ruled.get(&place) else { return self.read(place, now, None) };
+            let mut terms = self.terms(place, i64::MAX);
+            terms.extend(rulings.iter().map(|(mark, ruling)| Term::supposed(mark, ruling)));
+            self.reading(place, time, Cow::Owned(self.fold_of(place, terms, time)))
+        };
         let read = |place: usize| {
             let own = &self.locations.places[place];
             let possible = self.standings.places[place].most >= threshold && own.parent.is_none() && !own.foreign;
-            let reading = possible.then(|| self.read(place, now, None)).flatten();
+            let reading = possible.then(|| read_after(place)).flatten();
             reading.filter(|reading| reading.effective_score() >= threshold && reading.fold.live().next().is_some())
         };
         self.hottest(limit, true, read).iter().map(Reading::candidate).collect()

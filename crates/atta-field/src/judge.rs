@@ -3,8 +3,8 @@
 
 use std::collections::BTreeMap;
 
-use crate::Settings;
 use crate::marks::Mark;
+use crate::{Deposit, FIXED, Settings, meta};
 
 /// How a deposit counts.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -101,7 +101,28 @@ fn overrules(terms: &[Term], refused: i64, settings: &Settings) -> bool {
     gain > 0.0 && gain >= settings.overrule.max((had / 2.0).min(settings.threshold))
 }
 
-impl Term<'_> {
+impl<'a> Term<'a> {
+    /// Makes the term of a fix or a refusal of one finding that is not stored.
+    pub fn supposed(mark: &'a Mark, ruling: &'a Deposit) -> Self {
+        Self {
+            mark,
+            finding: ruling.text(meta::FINGERPRINT),
+            worker: &ruling.worker,
+            named: true,
+            purpose: if ruling.text(meta::CATEGORY) == FIXED { Purpose::Fix } else { Purpose::Plain },
+            scanned: None,
+            daily: false,
+            withdrawn: false,
+            since: mark.at,
+            last: mark.at,
+            borrowed: true,
+            part: None,
+            half_life: ruling.half_life_days * crate::DAY,
+            strength: mark.strength,
+            role: Role::Ignored,
+        }
+    }
+
     /// Returns when the deposit stops refusing, if it is a refusal that applies at `now`.
     pub fn refuses_until(&self, now: i64, settings: &Settings) -> Option<i64> {
         let ends = self.mark.at.saturating_add((settings.refusal_half_lives * self.half_life).ceil() as i64);

@@ -3,18 +3,43 @@
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
+use crate::Deposit;
 use crate::location::Mapping;
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Question {
-    Hotspots { top: usize, scope: Option<String>, at: Option<Timestamp> },
-    History { scope: Option<String>, location: String, limit: usize },
-    Candidates { limit: usize },
-    Situation { scope: String, location: String },
-    Curve { scope: String, location: String },
-    LibraryFiles { frames: Vec<String> },
-    Explore { budget: usize, shares: [f64; 4], seed: u64 },
+    Hotspots {
+        top: usize,
+        scope: Option<String>,
+        at: Option<Timestamp>,
+    },
+    History {
+        scope: Option<String>,
+        location: String,
+        limit: usize,
+    },
+    Candidates {
+        limit: usize,
+        #[serde(default)]
+        after: Vec<Deposit>,
+    },
+    Situation {
+        scope: String,
+        location: String,
+    },
+    Curve {
+        scope: String,
+        location: String,
+    },
+    LibraryFiles {
+        frames: Vec<String>,
+    },
+    Explore {
+        budget: usize,
+        shares: [f64; 4],
+        seed: u64,
+    },
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, schemars::JsonSchema)]

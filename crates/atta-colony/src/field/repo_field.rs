@@ -86,7 +86,7 @@ impl RepoField {
             Question::History { scope, location, limit } => {
                 serde_json::to_vec(&field.history(now, scope.as_deref(), &location, limit))
             }
-            Question::Candidates { limit } => serde_json::to_vec(&field.candidates(now, limit)),
+            Question::Candidates { limit, after } => serde_json::to_vec(&field.candidates_after(now, limit, &after)),
             Question::Situation { scope, location } => serde_json::to_vec(&field.situation(now, &scope, &location)),
             Question::Curve { scope, location } => serde_json::to_vec(&field.curve(now, &scope, &location)),
             Question::LibraryFiles { frames } => serde_json::to_vec(&field.library_files(&self.repo, &frames)),

@@ -13,5 +13,5 @@ pub use evidence::{Links, first_event, likely_commits};
 pub use outcome::{Ending, Fix, Outcome, Resolution, TriageRun, WORKER as INTEGRATOR, outcome, outcome_deposits};
 pub use refusal::{WORKER as PERSON, holds, not_now, set_aside_until, undo_not_now};
 pub use search::search_terms;
-pub use task::{Background, cited, new_error, summaries, task};
+pub use task::{Background, cited, new_errors, summaries, task};
 pub use ties::{CandidateTies, MOST_RELATED, Ties, add_related, related};

@@ -1,6 +1,6 @@
 //! Makes the integrator's task for a candidate, and the evidence that its issue shows.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use atta_text::markdown::line;
 use atta_text::{Language, english, headline, message, without_local_paths};
@@ -14,6 +14,8 @@ use crate::weights::{FileWeight, PathWeights};
 use crate::{Candidate, Deposit, Finding, Frame, Mapping, Settings, Tree, meta};
 
 const SHOWN: usize = 12;
+/// So many errors get their likely commits.
+const TRACED: usize = 3;
 const OPEN_ISSUES: usize = 100;
 
 pub struct Background<'a> {
@@ -24,8 +26,8 @@ pub struct Background<'a> {
     pub tree: &'a Tree,
     pub settings: &'a Settings,
     pub links: Option<&'a Links>,
-    /// What [`likely_commits`](super::likely_commits) says about the [`new_error`].
-    pub commits: &'a str,
+    /// What [`likely_commits`](super::likely_commits) says about each of the [`new_errors`], by its fingerprint.
+    pub commits: &'a BTreeMap<String, String>,
     pub loop_tracker: TrackerHabits,
     pub people_tracker: TrackerHabits,
     pub language: &'a str,
@@ -36,9 +38,10 @@ pub(super) fn shown<'a>(candidate: &'a Candidate, deposits: &'a [Deposit]) -> Ve
     candidate.findings.iter().take(SHOWN).map(|finding| Evidence::new(finding, deposits)).collect()
 }
 
-/// Returns the repository's frames and the first event of the candidate's strongest error.
-pub fn new_error(candidate: &Candidate, deposits: &[Deposit], tree: &Tree) -> Option<(Vec<Frame>, Timestamp)> {
-    shown(candidate, deposits).iter().find(|it| it.has_stack()).map(|it| (it.frames(tree), it.since()))
+/// Returns the fingerprint, the repository's frames and the first event of each of the candidate's strongest errors.
+pub fn new_errors(candidate: &Candidate, deposits: &[Deposit], tree: &Tree) -> Vec<(String, Vec<Frame>, Timestamp)> {
+    let errors = shown(candidate, deposits).into_iter().filter(|it| it.has_stack()).take(TRACED);
+    errors.map(|it| (it.finding.fingerprint.clone(), it.frames(tree), it.since())).collect()
 }
 
 /// Returns a line of Markdown for each of the strongest findings.
@@ -64,7 +67,7 @@ fn signal(evidence: &Evidence, file: FileWeight, background: &Background) -> Cit
         rule: rule.to_owned(),
         name: headline(name, 200),
         strength: finding.strength / (weight * file.weight * file.discount).max(f64::MIN_POSITIVE),
-        commits: String::new(),
+        commits: background.commits.get(&finding.fingerprint).map_or("", |text| text.trim()).to_owned(),
         minor: finding.minor,
         summary: evidence.summary(background.tree, background.links, Language::named(background.language)),
         detail: evidence.detail(background.tree),
@@ -99,8 +102,10 @@ pub fn task(candidate: &Candidate, background: &Background) -> Task {
         false => FileWeight::FULL,
     };
     let signals: Vec<CitedSignal> = shown.iter().map(|evidence| signal(evidence, file, background)).collect();
-    let context = [background.commits.trim(), earlier(&shown, background.deposits, language).trim()].join("\n\n");
-    let (context, location) = (context.trim().to_owned(), without_local_paths(&hotspot.location));
+    let (context, location) =
+        (earlier(&shown, background.deposits, language).trim().to_owned(), without_local_paths(&hotspot.location));
+    let commits =
+        signals.iter().map(|signal| signal.commits.as_str()).find(|text| !text.is_empty()).unwrap_or_default();
     let evidence = message!(
         language,
         "field.evidence",
@@ -109,7 +114,7 @@ pub fn task(candidate: &Candidate, background: &Background) -> Task {
         score = format!("{:.1}", hotspot.score),
         signals = Vec::from_iter((1..).zip(&signals).map(|(number, it): (usize, _)| (number, &it.summary, &it.detail))),
         weaker = candidate.findings.len() - shown.len(),
-        context,
+        context = [commits, &context].join("\n\n").trim(),
     );
     let open_issues =
         background.open_issues.iter().take(OPEN_ISSUES).map(|(title, url)| (line(&headline(title, 200)), url));

@@ -51,7 +51,7 @@ fn a_signal_says_whom_it_harms_since_when_and_links_to_its_line() {
         tree: &tree(),
         settings: &Settings::default(),
         links: Some(&Links { file: "https://forge.test/blob/c0/".to_owned(), commit: String::new() }),
-        commits: "",
+        commits: &Default::default(),
         loop_tracker: TrackerHabits::default(),
         people_tracker: TrackerHabits::default(),
         language: "en",

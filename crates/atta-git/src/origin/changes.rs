@@ -65,12 +65,6 @@ impl Origin {
         self.git.offline().try_text(&args).await.filter(|id| !id.is_empty()).map(CommitId::from)
     }
 
-    /// Returns where the branch of `commit` was at the time `until`, if its history reaches back that far.
-    pub async fn commit_at(&self, commit: &CommitId, until: i64) -> Option<CommitId> {
-        let args = ["rev-list", "-1", "--first-parent", &format!("--min-age={until}"), commit, "--"];
-        self.git.offline().try_text(&args).await.filter(|id| !id.is_empty()).map(CommitId::from)
-    }
-
     /// Returns the id of the content of each of these files that the commit has.
     pub async fn blob_ids(&self, commit: &CommitId, paths: Vec<String>) -> Result<BTreeMap<String, String>> {
         Ok(self.git.blobs(commit, paths).await?.into_iter().map(|(path, id, _)| (path, id)).collect())

@@ -1,10 +1,12 @@
 //! Relates a hot location to earlier triage runs, and writes the task for a new one.
 
+use std::collections::BTreeMap;
+
 use anyhow::Result;
 use atta_client::history::suspects;
 use atta_client::intake::mask;
 use atta_field::triage::{
-    Background, CandidateTies, Judged, TriageState, add_related, likely_commits, new_error, search_terms, task,
+    Background, CandidateTies, Judged, TriageState, add_related, likely_commits, new_errors, search_terms, task,
 };
 use atta_field::{Candidate, Deposit, Hotspot};
 use atta_text::{Language, english};
@@ -23,8 +25,8 @@ const MAX_DEPOSITS: usize = 1000;
 pub(super) struct Study<'a> {
     candidate: &'a Candidate,
     deposits: Vec<Deposit>,
-    /// The likely commits, in Markdown.
-    commits: String,
+    /// The likely commits, in Markdown, by the fingerprint of their error.
+    commits: BTreeMap<String, String>,
     pub ties: CandidateTies,
 }
 
@@ -93,17 +95,20 @@ impl Outcomes<'_> {
     pub async fn study<'a>(&self, candidate: &'a Candidate) -> Result<Study<'a>> {
         let (Surroundings { base, tree, links }, place) = (self.surroundings().await?, &candidate.hotspot);
         let deposits = self.deposits(&place.scope, &place.location).await?;
-        let (mut likely, mut commits) = (Vec::new(), String::new());
-        if let Some((frames, first)) = new_error(candidate, &deposits, tree) {
+        let (mut of_strongest, mut commits) = (None, BTreeMap::new());
+        for (fingerprint, frames, first) in new_errors(candidate, &deposits, tree) {
             let found = suspects(&self.context.repository.origin, base, &frames, first).await;
             // An issue without its likely commits is better than none.
-            likely = found
+            let likely = found
                 .inspect_err(|error| tracing::warn!("the history could not be read: {error:#}"))
                 .unwrap_or_default();
-            commits =
+            let mut text =
                 likely_commits(&likely, first, links.as_ref(), Language::named(&self.connections.config.language));
-            self.connections.secrets().mask_in_place(&mut commits);
+            self.connections.secrets().mask_in_place(&mut text);
+            commits.insert(fingerprint, text);
+            of_strongest.get_or_insert(likely);
         }
+        let likely = of_strongest.unwrap_or_default();
         Ok(Study { ties: CandidateTies::new(candidate, &deposits, tree, &likely), candidate, deposits, commits })
     }
 

@@ -112,7 +112,8 @@ async fn start_runs(
     started: usize,
 ) -> Result<Vec<Choice>> {
     let (bus, repo, caps) = (&client.bus, &client.repo, outcomes.connections.config.integrator.caps());
-    let candidates = bus.candidates(repo, SPARE_CANDIDATES + caps.candidates + records.len()).await?;
+    let withheld = std::mem::take(&mut *outcomes.withheld.lock());
+    let candidates = bus.candidates(repo, SPARE_CANDIDATES + caps.candidates + records.len(), withheld).await?;
     for candidate in &candidates {
         activity::progress();
         outcomes.complete(&candidate.hotspot.scope, &candidate.hotspot.location, &mut records).await?;

@@ -6,12 +6,14 @@ use atta_client::observe::strengths;
 use atta_client::triage_history::{self, fix_of};
 use atta_connectors::forge::PullState;
 use atta_connectors::tracker::{Stage, Tracker};
+use atta_field::Deposit;
 use atta_field::triage::{Ending, Fix, TriageRun, TriageState, outcome, outcome_deposits};
 use atta_flow::features::triage::{self, Class};
 use atta_flow::run::Run;
 use atta_supervisor::activity;
 use atta_wire::Ticket;
 use jiff::Timestamp;
+use parking_lot::Mutex;
 use tokio::sync::OnceCell;
 
 use super::set_aside::cancel_if_refused;
@@ -27,13 +29,15 @@ pub(super) struct Outcomes<'a> {
     pub context: &'a RepoContext,
     pub connections: &'a Connections,
     pub dry_run: bool,
+    /// The deposits that a dry run has not made. Its candidates are chosen as if it had.
+    pub withheld: Mutex<Vec<Deposit>>,
     /// A pass reads these only if it writes a task.
     surroundings: OnceCell<Surroundings>,
 }
 
 impl<'a> Outcomes<'a> {
     pub fn new(context: &'a RepoContext, connections: &'a Connections, dry_run: bool) -> Self {
-        Self { context, connections, dry_run, surroundings: OnceCell::new() }
+        Self { context, connections, dry_run, withheld: Mutex::default(), surroundings: OnceCell::new() }
     }
 
     pub async fn surroundings(&self) -> Result<&Surroundings> {
@@ -194,6 +198,10 @@ impl<'a> Outcomes<'a> {
         if issue.is_none() {
             places[0] = triage::of(run);
         }
+        if self.dry_run {
+            // Without the cited signals, each deposit names the place itself.
+            places.iter_mut().for_each(|place| place.deposits.clear());
+        }
         let triage = TriageRun {
             id: run.header.id.to_string(),
             state: run.state(),
@@ -209,15 +217,20 @@ impl<'a> Outcomes<'a> {
             Some(Fix { url: pull.url.clone(), state: pull.state(), updated_at: fix.status.updated_at.0 })
         });
         let outcome = outcome(&triage, ending, pull.as_ref());
-        if let Some(outcome) = outcome.as_ref().filter(|_| !self.dry_run) {
+        if let Some(outcome) = &outcome {
             if !self.is_marked(record, outcome.resolution.word()).await? {
                 let refusal = strengths(&self.connections.config).get("accepted").unwrap_or_default();
-                self.bus()
-                    .deposit(&run.header.repo, &outcome_deposits(&triage, outcome, refusal, Timestamp::now()))
-                    .await?;
+                let deposits = outcome_deposits(&triage, outcome, refusal, Timestamp::now());
+                if self.dry_run {
+                    self.withheld.lock().extend(deposits);
+                } else {
+                    self.bus().deposit(&run.header.repo, &deposits).await?;
+                }
             }
-            for what in [outcome.resolution.word()].into_iter().chain(outcome.settles.then_some(SETTLED)) {
-                self.mark(record, what).await?;
+            if !self.dry_run {
+                for what in [outcome.resolution.word()].into_iter().chain(outcome.settles.then_some(SETTLED)) {
+                    self.mark(record, what).await?;
+                }
             }
         }
         if issue.is_none() && outcome.is_none() && !self.dry_run {

@@ -16,7 +16,13 @@ pub(crate) fn order(run: &Run, plan: &RunPlan, step: &Builtin) -> Option<Evidenc
         EvidencePhase::Before => {
             let commit = own_proofs.next().map(|proof| proof.commit.clone()).unwrap_or_default();
             let kind = if plan.checks.is_empty() { ProofKind::Captured } else { claimed_kind(run, &item) };
-            vec![Proof { item: item.to_string(), kind: kind.into(), commit, findings: lint::claimed(run), ..Proof::default() }]
+            vec![Proof {
+                item: item.to_string(),
+                kind: kind.into(),
+                commit,
+                findings: lint::claimed(run),
+                ..Proof::default()
+            }]
         }
         EvidencePhase::Steps => {
             own_proofs.map(|proof| Proof { steps: super::steps::claimed(run), ..proof.clone() }).collect()

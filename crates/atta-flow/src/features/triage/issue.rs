@@ -44,6 +44,9 @@ pub fn issue(run: &Run) -> Option<Issue> {
         Class::A | Class::B1 => None,
     };
     let habits = if class == Class::B1 { subject.loop_tracker } else { subject.people_tracker }.unwrap_or_default();
+    let commits =
+        signals.iter().map(|signal| signal.commits.as_str()).find(|text| !text.is_empty()).unwrap_or_default();
+    let context = [commits, &subject.context].join("\n\n");
     let body = message!(
         language,
         "triage.issue",
@@ -53,7 +56,7 @@ pub fn issue(run: &Run) -> Option<Issue> {
         locations = Vec::from_iter(places.iter().filter(|_| places.len() > 1).map(|place| line(&place.location))),
         summaries = Vec::from_iter(signals.iter().map(|signal| &signal.summary)),
         // A run that an earlier version started has its evidence in one piece.
-        context = if signals.is_empty() { subject.evidence.trim() } else { &subject.context },
+        context = if signals.is_empty() { subject.evidence.trim() } else { context.trim() },
         details = Vec::from_iter(signals.iter().map(|signal| &signal.detail)),
         folds = habits.folds,
         refusal = habits.refusal,
