@@ -10,7 +10,7 @@ use proptest::sample::select;
 use proptest::test_runner::RngSeed;
 use serde_json::json;
 
-use crate::reference::{Expected, expect, finding_of};
+use crate::reference::{Expected, expect};
 use crate::{day, deposit, field, finding};
 
 const PLACES: [&str; 6] = ["file a.py", "file a.py", "file b.py", "function a.py::f", "function a.py::g", "note n"];

@@ -27,12 +27,6 @@ struct Term<'a> {
     strength: f64,
 }
 
-pub fn finding_of(deposit: &Deposit) -> String {
-    let text = |key: &str| deposit.metadata.get(key).and_then(|value| value.as_str());
-    let unnamed = text("category").map_or(deposit.worker.clone(), |it| format!("{}:{it}", deposit.worker));
-    text("fingerprint").map_or(unnamed, str::to_owned)
-}
-
 impl<'a> Term<'a> {
     fn new(deposit: &'a Deposit, settings: &Settings) -> Self {
         let text = |key: &str| deposit.metadata.get(key).and_then(|value| value.as_str());
@@ -40,9 +34,10 @@ impl<'a> Term<'a> {
             |weights: &BTreeMap<String, f64>, name: Option<&str>| *name.and_then(|it| weights.get(it)).unwrap_or(&1.0);
         let weight =
             weight(&settings.workers, Some(&deposit.worker)) * weight(&settings.environments, text("environment"));
+        let unnamed = text("category").map_or(deposit.worker.clone(), |it| format!("{}:{it}", deposit.worker));
         Self {
             deposit,
-            finding: finding_of(deposit),
+            finding: text("fingerprint").map_or(unnamed, str::to_owned),
             named: text("fingerprint").is_some(),
             fix: text("category") == Some("fixed"),
             strength: deposit.strength * weight,
