@@ -131,17 +131,21 @@ fn a_hidden_button_goes_from_a_whole_redmine_ticket_to_a_gitea_pull_request_with
     }
 
     let Some((browser, console)) = sign_in(&world) else { return };
-    browser.open(&format!("{console}/runs/{}", id(&run)));
-    let widths = "[...document.querySelectorAll('.pair img')].map(image => image.naturalWidth)";
-    until("the console shows both pictures", || browser.evaluate(widths) == json!([500, 500]));
+    let shows_both = |url: &str, images: &str| {
+        browser.open(url);
+        let widths = format!(
+            "[...document.querySelectorAll(`{images}`)].map(image => (image.scrollIntoView(), image.naturalWidth))"
+        );
+        until(&format!("{url} shows both pictures"), || browser.evaluate(&widths) == json!([500, 500]));
+    };
+    shows_both(&format!("{console}/runs/{}", id(&run)), ".pair img");
     inspect(&browser, "pairs");
-    if let Some(folder) = std::env::var_os("SCREENSHOTS").map(std::path::PathBuf::from) {
-        for (name, url) in [("pull.png", run["pr_url"].as_str().unwrap()), ("ticket.png", &redmine.ticket_url(&ticket))]
-        {
-            browser.open(url);
-            browser.photograph(&folder.join(name));
-        }
-    }
+    shows_both(&redmine.ticket_url(&ticket), "td img[src*='atta-']");
+    browser.open(&format!("{}/user/login", gitea.url()));
+    browser.enter("user_name", "owner");
+    browser.enter("password", &format!("{}\u{e007}", Gitea::PASSWORD));
+    until("Gitea lets the owner in", || browser.evaluate("location.pathname") == "/");
+    shows_both(run["pr_url"].as_str().unwrap(), "td img[alt^='atta-']");
     browser.open(&format!("{console}/runs/{}/file?id={}", id(&run), atta_wire::digest(bytes(&world, "recording.mov"))));
     assert_has(browser.text(), "no such file");
 }
@@ -219,7 +223,7 @@ fn without_a_tracker_an_independent_plan_becomes_task_files_that_wait_for_each_o
     world.reply("planner", json!({"verdict": "done", "summary": "Three.", "output": output}));
     let run = world.json(&["plan", "../task.md"], 3);
     assert_has(&run["question"], "Shape: independent tickets");
-    assert_has(&world.json(&["approve", id(&run)], 0), "written as tickets/01-first.md, tickets/02-second.md");
+    assert_has(world.json(&["approve", id(&run)], 0), "written as tickets/01-first.md, tickets/02-second.md");
     world.put("shop/tickets/04-empty.md", "\n");
     world.configure("[tracker]\nkind = 'files'");
     let list = world.json(&["loop", "--dry-run"], 0);

@@ -114,6 +114,9 @@ async fn jiras_requests_and_replies_fit_its_descriptions() {
     {
         let server = trackers::keyed::exercise(kind).await;
         let mut document = serde_json::from_slice(&std::fs::read(crate::description(file)).unwrap()).unwrap();
+        if kind == KeyedKind::JiraDataCenter {
+            mend_javas_types(&mut document);
+        }
         allow_nulls(&mut document);
         let mut description = Description { document, validators: HashMap::new(), faults: BTreeSet::new() };
         for (asked, answer) in server.exchanges().into_iter().filter(|(asked, _)| asked.path.starts_with("/rest/")) {
@@ -121,6 +124,25 @@ async fn jiras_requests_and_replies_fit_its_descriptions() {
             assert!(answer.status == 401 || description.check(path, &asked, &answer), "{path} is not in {file}");
         }
         assert!(description.faults.is_empty(), "{file}: {:#?}", description.faults);
+    }
+}
+
+/// Data Center's description was generated from Java. It calls any value an object, and gives three lists as one item.
+fn mend_javas_types(document: &mut Value) {
+    fn allow_any_value(value: &mut Value) {
+        if value["type"] == "object" && value["properties"].is_null() && value["additionalProperties"].is_null() {
+            *value = json!({});
+        }
+        value.as_object_mut().into_iter().flat_map(|fields| fields.values_mut()).for_each(allow_any_value);
+    }
+    allow_any_value(&mut document["components"]["schemas"]);
+    for (path, method) in [
+        ("/api/2/project/{projectIdOrKey}/statuses", "get"),
+        ("/api/2/user/assignable/search", "get"),
+        ("/api/2/issue/{issueIdOrKey}/attachments", "post"),
+    ] {
+        let schema = &mut document["paths"][path][method]["responses"]["200"]["content"]["application/json"]["schema"];
+        *schema = json!({ "type": "array", "items": schema.take() });
     }
 }
 

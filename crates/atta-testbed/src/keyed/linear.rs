@@ -126,9 +126,9 @@ fn data(store: &mut Store, document: &str, variables: &Value) -> Option<Value> {
             store.issues[number - 1].status = state_in(input)?;
         }
         "commentCreate" => drop(store.comment(find(store, &input["issueId"])?, "atta", &text(&input["body"]))),
-        "commentDelete" => {
-            drop(store.comments.remove(store.comments.iter().position(|one| variables["id"] == one.id.to_string())?))
-        }
+        "commentDelete" => drop(
+            store.comments.remove(store.comments.iter().position(|one| text(&variables["id"]).parse() == Ok(one.id))?),
+        ),
         "fileUpload" => {
             let headers =
                 json!([{ "key": "x-goog-content-length-range", "value": format!("{0},{0}", variables["size"]) }]);

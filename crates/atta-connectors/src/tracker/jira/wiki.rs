@@ -150,7 +150,7 @@ mod tests {
         let wiki = from_markdown(task);
         assert!(
             wiki.starts_with(
-                "h2. Criteria\n\n* \\[ \\] {{a\\[0\\]}} is \\{x\\} at C:&#92;tmp, for \\[\\~admin\\] \\!a.png\\!"
+                "h2. Criteria\n\n* \\[ \\] {{a\\[0\\]}} is \\{x\\} at C:&#92;tmp, for \\[~admin\\] \\!a.png\\!"
             ),
             "{wiki}"
         );
