@@ -40,7 +40,7 @@ pub async fn run(args: Args, global: &Global) -> Result<Exit> {
         }
         print_json(&views);
     } else if runs.is_empty() && client.bus.limits(&client.repo).await?.is_none() && global.repo.is_some() {
-        tell(&english!("cli.unknown_repository", repo = client.repo));
+        tell(&english!("cli.repository_not_served", repo = client.repo));
     } else if runs.is_empty() {
         tell(&english!("cli.no_runs"));
     } else {
