@@ -4,18 +4,11 @@ use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 use serde_json::{Value, json};
 
-use super::{Comment, Issue, KeyedKind, KeyedTracker, PAGE, Store, USERS, jql};
+use super::jql;
+use super::store::{Comment, Issue, JIRA_STATUSES, KeyedKind, PAGE, Store, TOKEN, USERS, account};
 use crate::{Answer, Asked, items, text};
 
-/// Each comes with its category.
-pub const STATUSES: [(&str, &str); 4] =
-    [("To Do", "new"), ("In Progress", "indeterminate"), ("In Review", "indeterminate"), ("Done", "done")];
 const LONGEST_TEXT: usize = 32_767;
-
-pub fn account(kind: KeyedKind, user: &str) -> String {
-    let place = USERS.iter().position(|own| *own == user).filter(|_| kind == KeyedKind::JiraCloud);
-    place.map_or(user.into(), |place| format!("5b10a2844c20165700ede21{place}"))
-}
 
 fn user(store: &Store, name: &str) -> Value {
     let shown = name[..1].to_uppercase() + &name[1..];
@@ -34,7 +27,7 @@ fn refusal(status: u16, message: &str) -> Answer {
 }
 
 fn status(place: usize) -> Value {
-    json!({ "id": place.to_string(), "name": STATUSES[place].0, "statusCategory": { "key": STATUSES[place].1 } })
+    json!({ "id": place.to_string(), "name": JIRA_STATUSES[place].0, "statusCategory": { "key": JIRA_STATUSES[place].1 } })
 }
 
 fn comment(store: &Store, comment: &Comment) -> Value {
@@ -75,9 +68,9 @@ fn issue(store: &Store, number: usize, wanted: Option<&str>) -> Value {
 pub fn answer(store: &mut Store, asked: &Asked) -> Answer {
     let credential = match store.kind {
         KeyedKind::JiraCloud => {
-            format!("Basic {}", STANDARD.encode(format!("atta@example.test:{}", KeyedTracker::TOKEN)))
+            format!("Basic {}", STANDARD.encode(format!("atta@example.test:{TOKEN}")))
         }
-        KeyedKind::JiraDataCenter | KeyedKind::Linear => format!("Bearer {}", KeyedTracker::TOKEN),
+        KeyedKind::JiraDataCenter | KeyedKind::Linear => format!("Bearer {TOKEN}"),
     };
     if asked.header("authorization") != credential {
         return Answer::text(401, "Client must be authenticated to access this resource.");
@@ -178,7 +171,7 @@ fn route(store: &mut Store, asked: &Asked, path: &[&str]) -> Option<Answer> {
                 }
                 ("POST", ["transitions"]) => {
                     let place: usize = text(&sent["transition"]["id"]).strip_suffix('1')?.parse().ok()?;
-                    store.issues[number - 1].status = STATUSES[place].0.into();
+                    store.issues[number - 1].status = JIRA_STATUSES[place].0.into();
                     Answer::text(204, "")
                 }
                 ("POST", ["attachments"]) if asked.header("x-atlassian-token") != "no-check" => {
@@ -208,7 +201,7 @@ fn create(store: &mut Store, fields: &Value) -> Answer {
         author: "atta".into(),
         assignee: USERS.into_iter().find(|name| account(store.kind, name) == assigned).map(Into::into),
         labels: items(&fields["labels"]).iter().map(text).collect(),
-        status: STATUSES[0].0.into(),
+        status: JIRA_STATUSES[0].0.into(),
         parent,
         ..Issue::default()
     });

@@ -1,6 +1,6 @@
 //! A part of JQL: clauses joined by `AND`, and an order by the time of creation. Anything else is an error, as in Jira.
 
-use super::{Issue, Store, jira, number_of};
+use super::store::{Issue, Store, account, number_of};
 
 /// Gives the numbers of the issues that are found.
 pub fn search(store: &Store, jql: &str) -> Result<Vec<usize>, String> {
@@ -24,7 +24,7 @@ fn holds(store: &Store, issue: &Issue, clause: &str) -> Result<bool, String> {
     Ok(match (field.trim_matches('"'), operator) {
         ("project", "=") => text()? == "SHOP",
         ("labels", "=") => issue.labels.contains(&text()?),
-        ("assignee", "=") => issue.assignee.as_ref().map(|user| jira::account(store.kind, user)) == Some(text()?),
+        ("assignee", "=") => issue.assignee.as_ref().map(|user| account(store.kind, user)) == Some(text()?),
         ("creator", "=") if value == "currentUser()" => issue.author == "atta",
         ("parent", "=") => issue.parent == number_of(&text()?),
         ("priority", "=") => text()? == "High",

@@ -3,18 +3,8 @@
 use serde_json::{Value, json};
 
 use super::selection::{passes, select};
-use super::{Issue, KeyedTracker, PAGE, Store, USERS};
+use super::store::{Issue, LINEAR_STATES, PAGE, Store, TOKEN, USERS};
 use crate::{Answer, Asked, LABEL, items, text};
-
-/// Each comes with its type. People's tickets start in the first, and the team's default is the backlog.
-pub const STATES: [(&str, &str); 6] = [
-    ("Todo", "unstarted"),
-    ("Backlog", "backlog"),
-    ("In Progress", "started"),
-    ("In Review", "started"),
-    ("Done", "completed"),
-    ("Canceled", "canceled"),
-];
 
 fn error(status: u16, code: &str, message: &str) -> Answer {
     Answer::json(status, json!({ "errors": [{ "message": message, "extensions": { "code": code } }], "data": null }))
@@ -25,7 +15,7 @@ fn user(name: &str) -> Value {
 }
 
 fn state(place: usize) -> Value {
-    json!({ "id": format!("state-{place}"), "name": STATES[place].0, "type": STATES[place].1 })
+    json!({ "id": format!("state-{place}"), "name": LINEAR_STATES[place].0, "type": LINEAR_STATES[place].1 })
 }
 
 fn nodes(all: impl IntoIterator<Item = Value>) -> Value {
@@ -63,7 +53,7 @@ fn issue(store: &Store, number: usize, variables: &Value) -> Value {
 
 pub fn answer(store: &mut Store, asked: &Asked) -> Answer {
     let (document, variables) = (text(&asked.json()["query"]), asked.json()["variables"].take());
-    if asked.header("authorization") != KeyedTracker::TOKEN {
+    if asked.header("authorization") != TOKEN {
         error(400, "AUTHENTICATION_ERROR", "Authentication required, not authenticated")
     } else if let Some(file) =
         asked.path.strip_prefix("/uploads/").and_then(|id| store.files.get(id.parse::<usize>().ok()?))
@@ -86,7 +76,7 @@ fn data(store: &mut Store, document: &str, variables: &Value) -> Option<Value> {
     let (input, is_named) = (&variables["input"], |name: &&str| name.eq_ignore_ascii_case(&text(&variables["name"])));
     let found = |name| json!({ "found": nodes([name].into_iter().filter(is_named).map(|name| json!({ "id": name, "name": name }))) });
     let state_in = |input: &Value| {
-        Some(STATES[text(&input["stateId"]).strip_prefix("state-")?.parse::<usize>().ok()?].0.to_owned())
+        Some(LINEAR_STATES[text(&input["stateId"]).strip_prefix("state-")?.parse::<usize>().ok()?].0.to_owned())
     };
     let mut words =
         document.split_once('{')?.1.split([' ', '(']).filter(|word| !word.is_empty() && !word.ends_with(':'));
@@ -97,7 +87,7 @@ fn data(store: &mut Store, document: &str, variables: &Value) -> Option<Value> {
         "issueLabels" => return Some(found(LABEL)),
         "projects" => return Some(found("Checkout")),
         "teams" => {
-            let team = json!({ "id": "team", "states": nodes((0..STATES.len()).rev().map(state)) });
+            let team = json!({ "id": "team", "states": nodes((0..LINEAR_STATES.len()).rev().map(state)) });
             return Some(json!({ "teams": nodes((variables["key"] == "SHOP").then_some(team)) }));
         }
         "issue" => return Some(json!({ "issue": issue(store, find(store, &variables["id"])?, variables) })),

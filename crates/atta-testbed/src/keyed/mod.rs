@@ -4,84 +4,14 @@ mod jira;
 mod jql;
 mod linear;
 mod selection;
+mod store;
 
 use std::sync::{Arc, Mutex, MutexGuard};
 
+pub use self::store::KeyedKind;
+use self::store::{Issue, Store, account, number_of};
 use crate::background::Background;
 use crate::{Answer, Asked, Desk, Inbox, LABEL, Said};
-
-#[derive(Debug, Clone, Copy, PartialEq)]
-pub enum KeyedKind {
-    JiraCloud,
-    JiraDataCenter,
-    Linear,
-}
-
-/// `stranger` is a guest on Linear, and cannot be assigned on Jira.
-const USERS: [&str; 3] = ["atta", "owner", "stranger"];
-/// Small pages make every list go on.
-const PAGE: usize = 2;
-
-#[derive(Default)]
-struct Issue {
-    title: String,
-    body: String,
-    author: String,
-    assignee: Option<String>,
-    labels: Vec<String>,
-    status: String,
-    is_unwanted: bool,
-    is_restricted: bool,
-    /// Issues are known by their numbers, which count from 1.
-    parent: Option<usize>,
-    blockers: Vec<usize>,
-}
-
-struct Comment {
-    id: usize,
-    issue: usize,
-    said: Said,
-}
-
-struct Store {
-    kind: KeyedKind,
-    url: String,
-    /// Another host, to which Jira Cloud and Linear send their clients for files.
-    storage_url: String,
-    issues: Vec<Issue>,
-    comments: Vec<Comment>,
-    /// Each is an issue's number, a name and the content.
-    files: Vec<(usize, String, Vec<u8>)>,
-    is_read_only: bool,
-    /// The next request meets the rate limit.
-    is_limited: bool,
-    exchanges: Vec<(Asked, Answer)>,
-}
-
-fn number_of(key: &str) -> Option<usize> {
-    key.strip_prefix("SHOP-")?.parse().ok()
-}
-
-impl Store {
-    fn find(&self, key: &str) -> Option<usize> {
-        number_of(key).filter(|number| (1..=self.issues.len()).contains(number))
-    }
-
-    fn statuses(&self) -> &'static [(&'static str, &'static str)] {
-        if self.kind == KeyedKind::Linear { &linear::STATES } else { &jira::STATUSES }
-    }
-
-    fn comment(&mut self, issue: usize, author: &str, body: &str) -> usize {
-        let id = self.exchanges.len() + self.comments.last().map_or(1, |last| last.id + 1);
-        self.comments.push(Comment { id, issue, said: Said { author: author.into(), body: body.into() } });
-        id
-    }
-
-    /// Gives the place of the status in the workflow.
-    fn status_of(&self, issue: &Issue) -> usize {
-        self.statuses().iter().position(|(name, _)| *name == issue.status).unwrap()
-    }
-}
 
 pub struct KeyedTracker {
     store: Arc<Mutex<Store>>,
@@ -91,7 +21,7 @@ pub struct KeyedTracker {
 }
 
 impl KeyedTracker {
-    pub const TOKEN: &str = "lin_api_only-for-tests";
+    pub const TOKEN: &str = store::TOKEN;
 
     pub fn start(kind: KeyedKind) -> Self {
         let (background, storage) = (Background::new(), Inbox::start());
@@ -227,6 +157,6 @@ impl Desk for KeyedTracker {
     }
 
     fn account(&self, user: &str) -> String {
-        jira::account(self.store().kind, user)
+        account(self.store().kind, user)
     }
 }

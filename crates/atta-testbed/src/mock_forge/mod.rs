@@ -58,6 +58,11 @@ impl MockForge {
         Self { _tls: Some(servers), ..self }
     }
 
+    /// Gives the name and address of each stored picture.
+    pub fn pictures(&self) -> Vec<(String, String)> {
+        self.world().pictures.clone()
+    }
+
     fn world(&self) -> MutexGuard<'_, World> {
         self.world.lock().unwrap()
     }

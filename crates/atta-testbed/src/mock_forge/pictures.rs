@@ -4,17 +4,9 @@ use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 use serde_json::{Value, json};
 
-use super::MockForge;
 use super::replies::refusal;
 use super::world::World;
 use crate::{Answer, Asked, REPO, items, text};
-
-impl MockForge {
-    /// Gives the name and address of each stored picture.
-    pub fn pictures(&self) -> Vec<(String, String)> {
-        self.world().pictures.clone()
-    }
-}
 
 pub fn git_object(world: &mut World, kind: &str, sent: &Value) -> Option<Answer> {
     let made = match kind {
