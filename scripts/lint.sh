@@ -16,6 +16,7 @@ git ls-files -z '*.sh' .ci/run | xargs -0 "$venv/bin/shellcheck"
 "$venv/bin/ruff" format --no-cache --check benches examples tests/on_call tests/support tests/trials
 "$venv/bin/mypy" --strict --cache-dir "$venv/cache" benches/peers
 "$venv/bin/mypy" --strict --cache-dir "$venv/cache" tests/trials
+"$venv/bin/mypy" --strict --cache-dir "$venv/cache" tests/support/store/store tests/support/store_traffic.py
 "$venv/bin/mypy" --strict --cache-dir "$venv/cache" examples/crash.py tests/on_call/service.py tests/support/mcp_client.py tests/support/ordinary.py tests/support/network/escape.py tests/support/network/servers.py
 
 node_tools=$1/console-lint

@@ -3,8 +3,8 @@
 use atta_testbed::{Desk, Hosting, MockForge, Topic};
 use serde_json::{Value, json};
 
-use crate::support::forge::said;
-use crate::support::{World, assert_has};
+use crate::support::forge::{said, the_pull};
+use crate::support::{World, assert_has, until};
 
 fn crash(world: &World, file: &str, title: &str, events: u64) {
     let stack = json!([{"path": file, "function": "total", "line": 1}]);
@@ -87,4 +87,47 @@ fn a_matter_follows_a_persons_issue_to_its_end_with_one_comment() {
     assert_has(world.prompt(&json!({"id": judged["run"]}), "integrator-1"), "closed as not planned");
     assert_has(&world.json(&["why", "b.py"], 0)["locations"][0]["deposits"], "closed as unwanted");
     assert_eq!(said(&github, Topic::Issue(2)), "");
+}
+
+#[test]
+fn a_matter_that_follows_a_pull_request_is_judged_again_if_that_is_given_up() {
+    let github = MockForge::github();
+    let world = World::on(&github, "ci = 'none'").alone();
+    world.run(0);
+    let pull = the_pull(&github).number;
+    crash(&world, "README.md", "Error: add the work file", 1);
+    judge(&world, "integrator", json!({"class": "B1", "same_as": pull}));
+    let judged = world.json(&["integrate"], 0)[0].clone();
+    assert_has(world.prompt(&json!({"id": judged["run"]}), "integrator-1"), "): an open pull request");
+    assert_has(said(&github, Topic::Pull(pull)), "atta has seen signals that belong here");
+    github.close(Topic::Pull(pull));
+    assert_eq!(world.json(&["integrate"], 0)[0]["issue"], github.ticket_url(&(pull + 1).to_string()));
+}
+
+#[test]
+fn a_scheduled_pass_waits_for_the_locator_whose_answer_lasts_until_its_file_changes() {
+    let github = MockForge::github();
+    let world = World::on(&github, "[integrator]\nevery = '1d'");
+    let publish = |file: &str, text: &str| {
+        world.put(&format!("shop/{file}"), text);
+        world.commit("Change the code");
+    };
+    publish("app/users.py", "def get_user():\n    pass\n");
+    world.put(
+        "slow.json",
+        r#"{"scope": "endpoint", "location": "GET /api/users/7", "worker": "traces", "strength": 4}"#,
+    );
+    world.atta(&["deposit", "../slow.json"]).exit(0);
+    judge(&world, "locator", json!({"file": "app/users.py", "line": 1, "function": "get_user"}));
+    judge(&world, "integrator", json!({"class": "B2"}));
+    let _serve = world.serve(&[]);
+    until("it is filed", || world.json(&["why", "GET /api/users/:id"], 0)["matters"][0]["issue"].is_string());
+    let code = || world.json(&["field", "--scope", "endpoint"], 0)[0]["code"]["learnt_from"].clone();
+    publish("other.py", "pass\n");
+    assert_eq!(code(), "role");
+    publish("app/users.py", "# Moved.\n");
+    assert_eq!(code(), Value::Null);
+    judge(&world, "locator", json!({"file": "app/users.py", "line": 9}));
+    assert_has(&world.json(&["integrate"], 0)[0]["skipped"], "it has an open issue");
+    assert_eq!((code(), world.calls()), (Value::Null, "locator-1 integrator-1 locator-1".into()));
 }

@@ -205,13 +205,18 @@ fn a_hotspot_leads_to_its_pull_request_and_back() {
     world.script("integrator", r#"say done '"output":{"class":"B1"}'"#);
     world.json(&["integrate"], 0);
     world.json(&["loop", "--once"], 0);
-    let Some((browser, _)) = sign_in(&world) else { return };
+    let Some((browser, url)) = sign_in(&world) else { return };
     browser.click("Field");
     let classes = browser.evaluate(
         "['.silent', '.conflict', '.set-aside'].map((kind) => document.querySelectorAll(`.wide .map .tile${kind}`).length)",
     );
     assert_eq!(classes, json!([21, 1, 1]));
+    browser.sees("Strong evidence meets a strong refusal");
     inspect(&browser, "field");
+    browser.open(&format!("{url}/field?dir=billing/"));
+    browser.sees("How this folder develops");
+    inspect(&browser, "folder");
+    browser.open(&format!("{url}/field"));
     browser.click("billing/service.py");
     browser.sees("ZeroDivisionError in split_bill");
     browser.sees("Threshold");

@@ -268,8 +268,10 @@ fn observers_keep_their_schedules_and_polling_again_adds_nothing() {
     assert_eq!([&before[0], &before[3]], ["a.py 5.0", "b.py 0.5"], "{before:?}");
     assert_has(&before[2], "GET /carts/{id}");
     world.atta(&["observe", "datadog"]).exit(0);
+    assert_eq!(strengths(&world), before);
+    // A role that finds the same on a later reading counts again.
     assert_has(world.prompt(&world.json(&["observe", "security"], 0), "security-1"), "- b.py (");
-    assert_eq!((strengths(&world), world.calls()), (before, "security-1 security-1".into()));
+    assert_eq!((&*strengths(&world)[3], &*world.calls()), ("b.py 1.0", "security-1 security-1"));
 }
 
 #[test]

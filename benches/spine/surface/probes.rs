@@ -34,6 +34,7 @@ pub const PROBES: &[Probe] = &[
     reads("atta proposals"),
     reads("atta field"),
     reads("atta field tune"),
+    reads("atta digest"),
     reads("atta why src/part0/module_1.py"),
     reads("atta canary status"),
     reads("atta console"),

@@ -158,7 +158,7 @@ impl Bus {
     }
 
     /// Returns the deposits in the order of `addresses`. Each message is read once.
-    pub(crate) async fn deposits_at(&self, repo: &RepoName, addresses: &[Address]) -> Result<Vec<Deposit>> {
+    pub async fn deposits_at(&self, repo: &RepoName, addresses: &[Address]) -> Result<Vec<Deposit>> {
         let (mut wanted, mut found) = (BTreeMap::<u64, Vec<(usize, u32)>>::new(), BTreeMap::new());
         for (position, address) in addresses.iter().enumerate() {
             wanted.entry(address.sequence).or_default().push((position, address.index));

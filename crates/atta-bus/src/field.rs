@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use anyhow::{Result, bail};
 use async_nats::Request;
-use atta_field::{Address, Candidate, Curve, Deposit, Hotspot, Question, Situation};
+use atta_field::{Activity, Address, Candidate, Conflict, Curve, Deposit, Folder, Hotspot, Question, Situation};
 use atta_flow::model::RepoName;
 use atta_text::english;
 use atta_wire::{FieldQuery, Message, Problem, query_result};
@@ -55,7 +55,7 @@ impl Bus {
     }
 
     /// Returns the outermost locations whose live findings reach the threshold, hottest first. The fixes and
-    /// refusals in `after` count as if they were stored.
+    /// refusals in `after` count as if they were stored. The folders that keep drawing trouble follow.
     pub async fn candidates(&self, repo: &RepoName, limit: usize, after: Vec<Deposit>) -> Result<Vec<Candidate>> {
         Ok(serde_json::from_slice(&self.ask_field(repo, &Question::Candidates { limit, after }).await?)?)
     }
@@ -69,6 +69,45 @@ impl Bus {
     pub async fn curve(&self, repo: &RepoName, scope: &str, location: &str) -> Result<Curve> {
         let question = Question::Curve { scope: scope.to_owned(), location: location.to_owned() };
         Ok(serde_json::from_slice(&self.ask_field(repo, &question).await?)?)
+    }
+
+    /// Returns the locations where strong evidence meets a strong refusal.
+    pub async fn conflicts(
+        &self,
+        repo: &RepoName,
+        top: usize,
+        scope: Option<&str>,
+        at: Option<Timestamp>,
+    ) -> Result<Vec<Conflict>> {
+        let question = Question::Conflicts { top, scope: scope.map(str::to_owned), at };
+        Ok(serde_json::from_slice(&self.ask_field(repo, &question).await?)?)
+    }
+
+    /// Returns the hottest folders. Their past scores are dear, and are left out without `with_scores`.
+    pub async fn folders(
+        &self,
+        repo: &RepoName,
+        top: usize,
+        at: Option<Timestamp>,
+        with_scores: bool,
+    ) -> Result<Vec<Folder>> {
+        let question = Question::Folders { top, name: None, at, with_scores };
+        Ok(serde_json::from_slice(&self.ask_field(repo, &question).await?)?)
+    }
+
+    /// Returns `None` if the repository has no such folder.
+    pub async fn folder(&self, repo: &RepoName, name: &str) -> Result<Option<Folder>> {
+        let question = Question::Folders { top: 1, name: Some(name.to_owned()), at: None, with_scores: true };
+        Ok(serde_json::from_slice::<Vec<Folder>>(&self.ask_field(repo, &question).await?)?.pop())
+    }
+
+    pub async fn activity(&self, repo: &RepoName, since: Timestamp) -> Result<Activity> {
+        Ok(serde_json::from_slice(&self.ask_field(repo, &Question::Activity { since }).await?)?)
+    }
+
+    /// Returns the hot endpoints and queries whose code is not known.
+    pub async fn unlocated(&self, repo: &RepoName, limit: usize) -> Result<Vec<Hotspot>> {
+        Ok(serde_json::from_slice(&self.ask_field(repo, &Question::Unlocated { limit }).await?)?)
     }
 
     /// Returns source files, each with the reason for choosing it. `shares` are for recently changed, random, hot and

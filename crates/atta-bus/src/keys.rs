@@ -9,6 +9,7 @@ pub enum RepoKey {
     Limits,
     Observers,
     Canary,
+    Located,
 }
 
 impl RepoKey {
@@ -52,6 +53,11 @@ impl Schedule {
     /// Holds the start of the observer's last pass that needs no retry.
     pub fn observer_done(repo: &RepoName, track: &str, name: &str) -> Self {
         Self(format!("time.observer.{repo}.{track}.{name}.done"))
+    }
+
+    /// Returns the keys of a task's last success and of its last try.
+    pub fn weekly(repo: &RepoName, task: &str) -> (Self, Self) {
+        (Self(format!("time.{task}.{repo}.done")), Self(format!("time.{task}.{repo}")))
     }
 
     pub fn retention() -> Self {
@@ -120,6 +126,11 @@ impl TimeKey for RateLimit {
 pub struct Mark(pub(crate) String);
 
 impl Mark {
+    /// Says that a digest in chat has shown this conflict.
+    pub fn conflict(repo: &RepoName, key: &str) -> Self {
+        Self(format!("time.conflict.{repo}.{key}"))
+    }
+
     /// Says that `what` has been done for a triage run.
     pub fn triage(repo: &RepoName, run: &RunId, what: &str) -> Self {
         Self(format!("time.matter.{repo}.{run}.{what}"))

@@ -132,6 +132,14 @@ impl Bus {
         self.update(&RepoKey::Observers.of(repo), change).await
     }
 
+    pub async fn located(&self, repo: &RepoName) -> Result<atta_wire::Located> {
+        Ok(read(&self.0.state, &RepoKey::Located.of(repo)).await?.value.unwrap_or_default())
+    }
+
+    pub async fn update_located(&self, repo: &RepoName, change: impl Fn(&mut atta_wire::Located)) -> Result<()> {
+        self.update(&RepoKey::Located.of(repo), change).await
+    }
+
     pub async fn pause(&self, pool: &str, agent: &str) -> Result<Stored<Pause>> {
         read(&self.0.state, &format!("pause.{pool}.{agent}")).await
     }

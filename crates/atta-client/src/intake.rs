@@ -41,6 +41,7 @@ pub struct Intake<'a> {
     pub gaps: Vec<String>,
     source: String,
     run: Option<&'a str>,
+    observer: Option<String>,
     secrets: Secrets,
     /// The errors that may belong to a library's repository. They are not in `batch`.
     in_libraries: Vec<InLibrary>,
@@ -52,11 +53,25 @@ impl<'a> Intake<'a> {
     /// Each deposit that names no source gets `source`, unless that is empty.
     pub fn new(source: String, secrets: &Secrets) -> Self {
         let (batch, in_libraries, seen, gaps) = Default::default();
-        Self { batch, withdrawing: 0, gaps, source, run: None, secrets: secrets.and_logins(), in_libraries, seen }
+        Self {
+            batch,
+            withdrawing: 0,
+            gaps,
+            source,
+            run: None,
+            observer: None,
+            secrets: secrets.and_logins(),
+            in_libraries,
+            seen,
+        }
     }
 
     pub fn in_run(self, run: &'a str) -> Self {
         Self { run: Some(run), ..self }
+    }
+
+    pub fn of_observer(self, name: &str) -> Self {
+        Self { observer: Some(name.to_owned()), ..self }
     }
 
     pub fn count(&self) -> usize {
@@ -72,6 +87,7 @@ impl<'a> Intake<'a> {
 
     fn add_masked(&mut self, mut deposit: Deposit) -> Result<(), Problem> {
         deposit.metadata.extend(self.run.map(|run| (meta::RUN.to_owned(), run.into())));
+        deposit.metadata.extend(self.observer.as_deref().map(|name| (meta::OBSERVER.to_owned(), name.into())));
         if !self.source.is_empty() {
             deposit.metadata.entry(meta::SOURCE).or_insert_with(|| self.source.as_str().into());
         }
@@ -94,14 +110,25 @@ impl<'a> Intake<'a> {
     /// Reads deposits that a person or a program has written. It masks them first, so no error quotes a secret.
     pub fn read_deposits(&mut self, report: &Report, now: Timestamp) -> Result<(), Problem> {
         atta_field::check_size(report.bytes())?;
-        let secrets = &self.secrets.clone();
+        let (secrets, observer) = (&self.secrets.clone(), &self.observer.clone());
         let mask = |json: &mut Value| {
+            if let Some((deposit, observer)) = json.as_object_mut().zip(observer.as_deref()) {
+                deposit.entry("worker").or_insert_with(|| observer.into());
+            }
             if let Some(Value::String(id)) = json.get_mut("id") {
                 mask_id(id, secrets);
             }
             secrets.mask_json(json);
         };
         atta_field::parse_each(|| report.reader(), now, mask, |deposit| self.add_masked(deposit))
+    }
+
+    /// Reads what an observer has written: a report, or atta's own deposits.
+    pub fn read_observed(&mut self, report: &Report, context: &Context, may_be_empty: bool) -> Result<(), Problem> {
+        match atta_field::holds_deposits(report.reader()).unwrap_or(may_be_empty) {
+            true => self.read_deposits(report, context.now),
+            false => self.read_signals(report, None, context).map(drop),
+        }
     }
 
     /// Without a `format`, the format is detected from the content.

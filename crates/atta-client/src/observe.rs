@@ -12,6 +12,7 @@ use atta_config::{Config, Observer, ObserverKind, mistake};
 use atta_connectors::signals::{self, Context, DatadogSettings, Observed, SentryIssue, SentrySettings, Strengths};
 use atta_connectors::{LocalThrottle, PatientThrottle};
 use atta_field::history::HISTORY;
+use atta_field::location::{ENDPOINT, SQL};
 use atta_field::triage::likely_commits;
 use atta_field::{Tree, observation};
 use atta_flow::definition::observer::flow_name;
@@ -34,6 +35,8 @@ use crate::repository::Repository;
 /// A command's run ends before its first step, so any flow works for it.
 const COMMAND_FLOW: &str = "observe-quality";
 const BUILTIN: &str = "quality";
+/// A reading role is told of at most so many endpoints, and so many queries.
+const HOT_PLACES: usize = 100;
 
 pub enum Pass {
     Done {
@@ -98,7 +101,7 @@ pub async fn observe(
     let (observer, strengths) = (known.get(&name).ok_or_else(unknown)?, strengths(&config));
     let secrets = &known_secrets(&config, Some(repository.origin.root()));
     let context = Context { observer: &name, ..Context::new(Timestamp::now(), &strengths, secrets) };
-    let mut intake = Intake::new(format!("observer {name} at {:.0}", context.now), secrets);
+    let mut intake = Intake::new(format!("observer {name} at {:.0}", context.now), secrets).of_observer(&name);
     let Observed { deposits, notes } = match observer.kind() {
         ObserverKind::Command | ObserverKind::Role => return start(client, sender, &name, observer).await,
         ObserverKind::File => {
@@ -111,7 +114,9 @@ pub async fn observe(
             let layout = &history::checkout_layout(&repository.origin).await?;
             let context = Context { now: written, layout, folder: &layout.folder_around(path), ..context };
             let _turn = intake::turn(&report).await;
-            intake.read_signals(&report, None, &context).map_err(|problem| problem.at(path, 0))?;
+            let may_be_empty = path.ends_with(".jsonl") || path.ends_with(".ndjson");
+            let placed = |problem: Problem| Problem { file: path.to_owned(), ..problem };
+            intake.read_observed(&report, &context, may_be_empty).map_err(placed)?;
             Observed { notes: std::mem::take(&mut intake.gaps), ..Observed::default() }
         }
         ObserverKind::Sentry | ObserverKind::Datadog => sources.of(&name, observer)?.observe(&context).await?,
@@ -204,7 +209,10 @@ async fn start(client: &RepoClient, sender: Sender, name: &str, observer: &Obser
         if files.is_empty() {
             return Ok(Pass::Done { deposits: 0, notes: vec![english!("start_run.no_source_file")] });
         }
-        (observation::task(name, &files), flow_name(name))
+        let mut hot = client.bus.field(&client.repo, HOT_PLACES, Some(ENDPOINT), None).await?;
+        hot.extend(client.bus.field(&client.repo, HOT_PLACES, Some(SQL), None).await?);
+        hot.sort_by(|a, b| b.score.total_cmp(&a.score));
+        (observation::task(name, &files, &hot), flow_name(name))
     };
     let (started, _) = client.draft(random_id(10), task, &flow, "").await?;
     let run = client.start(sender, Started { trial, ..started }).await?.into_journal().into_run()?;

@@ -30,6 +30,7 @@ use crate::schema::sandbox::Sandbox;
 use crate::schema::screen::Screen;
 use crate::schema::services::DeployedService;
 use crate::schema::strengths::{self, Strength};
+use crate::schema::timing::Weekly;
 use crate::schema::tracker;
 use crate::schema::values::Name;
 use crate::schema::webhooks::Webhooks;
@@ -58,6 +59,8 @@ pub struct Config {
     pub(crate) observers: BTreeMap<Name, Spanned<Observer>>,
     pub(crate) strengths: BTreeMap<Name, Spanned<Strength>>,
     pub integrator: Integrator,
+    pub learn: Weekly,
+    pub digest: Weekly,
     pub webhooks: Webhooks,
     services: BTreeMap<String, DeployedService>,
     pub(crate) people: BTreeMap<String, Accounts>,
@@ -85,6 +88,14 @@ impl Config {
         config.agents.add_variables_of(&config.mcp);
         config.checks.validate(source)?;
         observers::complete(&mut config.observers, source)?;
+        let own = [
+            config.integrator.schedule(),
+            config.tracker.schedule(),
+            config.learn.schedule(),
+            config.digest.schedule(),
+        ];
+        let observers = config.observers().map(|(_, observer)| observer.schedule());
+        observers.chain(own).try_for_each(|schedule| schedule.validate(source))?;
         strengths::validate(&config.strengths, source)?;
         Ok(config)
     }

@@ -23,4 +23,5 @@ pub use schema::git::Lfs;
 pub use schema::mcp::{McpServer, Piece};
 pub use schema::observers::{Observer, ObserverKind};
 pub use schema::prices::Prices;
+pub use schema::timing::Timing;
 pub use schema::tracker;

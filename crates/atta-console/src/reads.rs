@@ -138,13 +138,15 @@ pub(crate) async fn location(caller: &Caller, place: &LocationKey) -> Reply<Loca
     let (hotspot, deposits) = found.into_iter().next().ok_or_else(unknown)?;
     let index = caller.app.host.index().await?;
     let runs = index.of(caller.repo());
+    let key = atta_flow::features::triage::place_key(&hotspot.scope, &hotspot.location);
     // A file may have been renamed since the run.
     let is_here = |run: &Summary| {
-        run.scope == hotspot.scope
-            && (run.location == hotspot.location || deposits.iter().any(|one| one.location == run.location))
+        let is_own = run.location == hotspot.location || deposits.iter().any(|one| one.location == run.location);
+        (run.scope == hotspot.scope && is_own) || run.also.contains(&key)
     };
     let triage = |(id, judged): &(&RunId, &Summary)| {
-        let later = runs.iter().filter(|(_, run)| !judged.issue_url.is_empty() && run.ticket_url == judged.issue_url);
+        let issue = if judged.issue_url.is_empty() { &judged.joined_url } else { &judged.issue_url };
+        let later = runs.iter().filter(|(_, run)| !issue.is_empty() && run.ticket_url == *issue);
         Triage { judged: BriefView::of(id, judged), runs: later.map(|(id, run)| BriefView::of(id, run)).collect() }
     };
     let triage_runs = runs.iter().rev().filter(|(_, run)| is_here(run)).map(triage).collect();

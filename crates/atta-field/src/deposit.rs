@@ -110,6 +110,10 @@ pub mod meta {
     pub const SQL: &str = "sql";
     /// Says which observer's pass, run or person made the deposit. This is text for people.
     pub const SOURCE: &str = "source";
+    /// The name of the observer that made the deposit.
+    pub const OBSERVER: &str = "observer";
+    /// A triage task's copy of a deposit about an endpoint or a query has this: the [frame](crate::Frame) of its code.
+    pub const CODE: &str = "code";
     /// The id of the run that made the deposit.
     pub const RUN: &str = "run";
     /// For a negative deposit, these say why it was made and when the finding comes back.

@@ -11,7 +11,7 @@ use crate::fold::Fold;
 use crate::history::HISTORY;
 use crate::judge::{Purpose, Role, Term, decayed, judge};
 use crate::ledger::{Address, Ledger, Record, Source};
-use crate::location::FILE;
+use crate::location::{FILE, FINGERPRINT};
 use crate::locations::Locations;
 use crate::marks::Mark;
 use crate::reading::Reading;
@@ -33,6 +33,8 @@ pub struct Field {
     weights: Vec<(f64, Purpose)>,
     standings: Standings,
     touched: BTreeSet<usize>,
+    /// Refusals of these findings have changed, wherever the findings are.
+    touched_findings: BTreeSet<String>,
 }
 
 fn purpose(source: &Source) -> Purpose {
@@ -70,6 +72,9 @@ impl Field {
     /// unless it says that it may be replaced.
     pub fn add(&mut self, sequence: u64, deposits: &[Deposit]) {
         for (deposit, index) in deposits.iter().zip(0..) {
+            if deposit.strength <= 0.0 && deposit.scope.trim().eq_ignore_ascii_case(FINGERPRINT) {
+                self.touched_findings.insert(deposit.location.trim().to_owned());
+            }
             let site = self.ledger.add(deposit, Address { sequence, index });
             self.touched.extend(site.and_then(|site| self.locations.site_places.get(site)));
         }
@@ -127,6 +132,7 @@ impl Field {
             self.weights.push((weight * self.settings.rule_weight(&source.rule), purpose(source)));
         }
         self.touch_rescanned();
+        self.touch_refused();
         let mapped = self.locations.site_places.len();
         self.ledger.sites.iter().skip(mapped).for_each(|site| self.locations.add(&self.tree, site));
         let mut stale = self.locations.link();
@@ -153,6 +159,8 @@ impl Field {
         for mark in self.ledger.scans.positions().map(|position| &self.ledger.marks.all()[position]) {
             if self.ledger.source(mark.kind).scans.iter().any(|scan| ended.contains(scan)) {
                 self.touched.extend(self.locations.site_places.get(mark.site as usize));
+                let site = &self.ledger.sites[mark.site as usize];
+                self.touched_findings.extend((&*site.scope == FINGERPRINT).then(|| site.location.trim().to_owned()));
             }
         }
     }
@@ -162,7 +170,13 @@ impl Field {
     }
 
     /// Returns `None` for a deposit after `latest`.
-    fn term<'a>(&'a self, mark: &'a Mark, part: Option<usize>, file_weight: f64, latest: i64) -> Option<Term<'a>> {
+    pub(crate) fn term<'a>(
+        &'a self,
+        mark: &'a Mark,
+        part: Option<usize>,
+        file_weight: f64,
+        latest: i64,
+    ) -> Option<Term<'a>> {
         let Ledger { kinds, sites, scans, fingerprints, .. } = &self.ledger;
         let (kind, source) = (kinds[mark.kind as usize], self.ledger.source(mark.kind));
         let (since, withdrawn) = match source.is_scan() {
@@ -189,8 +203,49 @@ impl Field {
         })
     }
 
-    /// Leaves out the deposits after `latest`.
-    fn terms(&self, place: usize, latest: i64) -> Vec<Term<'_>> {
+    fn touch_refused(&mut self) {
+        let findings = std::mem::take(&mut self.touched_findings);
+        if findings.is_empty() {
+            return;
+        }
+        let kinds = 0..self.ledger.kinds.len() as u32;
+        let is_touched = Vec::from_iter(kinds.map(|kind| findings.contains(self.ledger.finding(kind))));
+        for mark in self.ledger.marks.all().iter().filter(|mark| is_touched[mark.kind as usize]) {
+            self.touched.extend(self.locations.site_places.get(mark.site as usize));
+        }
+    }
+
+    /// Returns the deposits of a place, and the refusals of its findings that have the scope `fingerprint`. It leaves out
+    /// the deposits after `latest`.
+    pub(crate) fn terms(&self, place: usize, latest: i64) -> Vec<Term<'_>> {
+        let (mut terms, by_fingerprint) = (self.own_terms(place, latest), &self.locations.fingerprints);
+        if by_fingerprint.is_empty() {
+            return terms;
+        }
+        let signals = terms.iter().filter(|term| term.strength > 0.0);
+        let refused =
+            BTreeSet::from_iter(signals.filter_map(|term| Some((term.finding, *by_fingerprint.get(term.finding)?))));
+        let weight = self.locations.weight(place).weight;
+        for (finding, other) in refused {
+            if other != place && self.locations.places[other].parent != Some(place) {
+                let applies = |term: &Term| {
+                    (term.strength < 0.0 || term.purpose == Purpose::Restore)
+                        && (!term.named || term.finding == finding)
+                        && !term.borrowed
+                };
+                let refusals = self.own_terms(other, latest).into_iter().filter(applies);
+                terms.extend(refusals.map(|term| Term {
+                    finding,
+                    named: true,
+                    strength: term.strength * weight,
+                    ..term
+                }));
+            }
+        }
+        terms
+    }
+
+    fn own_terms(&self, place: usize, latest: i64) -> Vec<Term<'_>> {
         let mut terms =
             Vec::with_capacity(self.locations.sites(place).map(|(_, site)| self.ledger.marks.of(site).count()).sum());
         let file_weight = self.locations.weight(place).weight;
@@ -244,7 +299,7 @@ impl Field {
     }
 
     /// Returns the `top` hottest of the places for which `read` returns a reading.
-    fn hottest<'a>(
+    pub(crate) fn hottest<'a>(
         &'a self,
         top: usize,
         capped: bool,

@@ -1,14 +1,19 @@
 //! The field, which ranks a repository's locations by their deposits. Nothing here has a clock, randomness or I/O.
 
+mod activity;
+mod conflicts;
 pub mod deployments;
 mod deposit;
+mod drift;
 mod explore;
 mod field;
 mod fold;
+mod folders;
 pub mod history;
 mod judge;
 mod ledger;
 pub mod limits;
+pub mod locating;
 pub mod location;
 mod locations;
 mod marks;
@@ -24,12 +29,16 @@ pub mod triage;
 pub mod tune;
 mod weights;
 
+pub use activity::{Activity, Movement, SourceActivity};
+pub use conflicts::Conflict;
 pub use deposit::{Deposit, meta};
+pub use drift::DRIFT;
 pub use field::Field;
+pub use folders::{Folder, Gain, PACE_DAYS, Pace, Returning};
 pub use ledger::{Address, Record, SNAPSHOT_FORMAT};
 pub use location::{Frame, Layout, Mapping, Tree};
-pub use parse::{check_size, parse, parse_each, parse_time};
-pub use query::{Candidate, Curve, Finding, Hotspot, Question, Refusal, Situation};
+pub use parse::{check_size, holds_deposits, parse, parse_each, parse_time};
+pub use query::{Alias, Candidate, Curve, Finding, Hotspot, LearntFrom, Question, Refusal, Situation};
 pub use score::reach;
 pub use settings::Settings;
 

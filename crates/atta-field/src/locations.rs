@@ -7,9 +7,9 @@ use indexmap::IndexMap;
 use rustc_hash::FxBuildHasher;
 
 use crate::ledger::{Site, Stack};
-use crate::location::{Code, ENDPOINT, FILE, FUNCTION, SQL, Tree, is_vendored, normalize};
+use crate::location::{Code, ENDPOINT, FILE, FINGERPRINT, FUNCTION, SQL, Tree, handler, is_vendored, normalize};
 use crate::weights::{FileWeight, PathWeights};
-use crate::{Mapping, Settings};
+use crate::{Alias, LearntFrom, Mapping, Settings};
 
 /// A scope and a normalized location.
 pub(crate) type Name = (String, String);
@@ -22,6 +22,8 @@ pub(crate) struct Place {
     pub weight: FileWeight,
     /// It is never a candidate. It is a deleted file, or has errors whose frames are not known to be one of the files.
     pub foreign: bool,
+    /// The alias that gives it its parent.
+    pub code: Option<Box<Alias>>,
 }
 
 #[derive(Default)]
@@ -33,7 +35,10 @@ pub(crate) struct Locations {
     paths: BTreeMap<String, String>,
     weights: PathWeights,
     configured: Aliases,
+    located: Aliases,
     learned: Aliases,
+    /// The places of the scope `fingerprint`, by their location.
+    pub fingerprints: BTreeMap<String, usize>,
     /// The places that are not code. Only an alias can link them to a file.
     outside: Vec<usize>,
     linked: bool,
@@ -41,7 +46,10 @@ pub(crate) struct Locations {
 
 /// Maps a location to its files. The flag says whether the file is in the repository.
 #[derive(Default)]
-struct Aliases(BTreeMap<Name, BTreeSet<(String, bool)>>);
+struct Aliases(BTreeMap<Name, Files>);
+
+/// Each file comes with the function and the line in it, if they are known.
+type Files = BTreeMap<(String, bool), (Option<String>, Option<u64>)>;
 
 /// Returns an endpoint's path if the endpoint has a method.
 fn route((scope, location): &Name) -> Option<&str> {
@@ -50,16 +58,21 @@ fn route((scope, location): &Name) -> Option<&str> {
 
 impl Aliases {
     /// Returns true if the alias is new.
-    fn add(&mut self, name: Name, code: &Code) -> bool {
-        let file = (code.file.clone(), code.mapping == Mapping::Mapped);
+    fn add(&mut self, name: Name, code: &Code, line: Option<u64>) -> bool {
+        let mut add = |name: Name| {
+            let (files, file) = (self.0.entry(name).or_default(), (code.file.clone(), code.mapping == Mapping::Mapped));
+            // Which function stays must not depend on the order of the deposits.
+            let new = Some((code.function.clone(), line)).filter(|new| Some(new) > files.get(&file));
+            new.map(|new| files.insert(file, new)).is_some()
+        };
         if let Some(path) = route(&name) {
-            self.0.entry((name.0.clone(), format!("* {path}"))).or_default().insert(file.clone());
+            add((name.0.clone(), format!("* {path}")));
         }
-        self.0.entry(name).or_default().insert(file)
+        add(name)
     }
 
     /// An endpoint without a method matches the same path with any method.
-    fn files(&self, name: &Name) -> Option<&BTreeSet<(String, bool)>> {
+    fn files(&self, name: &Name) -> Option<&Files> {
         let loose = || route(name).map_or_else(|| format!("* {}", name.1), str::to_owned);
         self.0.get(name).or_else(|| self.0.get(&(name.0.clone(), loose())))
     }
@@ -73,11 +86,17 @@ impl Locations {
                 if scope == FILE {
                     locations.paths.insert(Code::find(tree, FILE, location).file, file.clone());
                 } else {
-                    locations
-                        .configured
-                        .add((scope.clone(), normalize(scope, location)), &Code::find(tree, FILE, file));
+                    locations.configured.add(
+                        (scope.clone(), normalize(scope, location)),
+                        &Code::find(tree, FILE, file),
+                        None,
+                    );
                 }
             }
+        }
+        for (scope, location, alias) in &settings.located {
+            let code = Code { function: alias.function.clone(), ..Code::find(tree, FILE, &alias.file) };
+            locations.located.add((scope.clone(), normalize(scope, location)), &code, alias.line);
         }
         locations
     }
@@ -97,20 +116,28 @@ impl Locations {
         }
     }
 
+    fn frames(&self, tree: &Tree, site: &Site, stack: &Stack) -> impl Iterator<Item = Code> {
+        let foreign = tree.foreign_frames(stack.iter().map(|(text, foreign)| (&**text, *foreign)));
+        stack.iter().zip(foreign).map(move |((text, _), foreign)| {
+            let settled = in_service(tree, site, text, foreign);
+            self.aliased(tree, Code::of_frame(tree, settled.as_deref().unwrap_or(text), foreign && settled.is_none()))
+        })
+    }
+
     /// Returns the innermost frame that is the repository's. Without one, the error stays under its own name.
     fn innermost(&self, tree: &Tree, site: &Site, stack: &Stack) -> Code {
-        let foreign = tree.foreign_frames(stack.iter().map(|(text, foreign)| (&**text, *foreign)));
-        let frames = stack.iter().zip(&foreign).map(|((text, _), foreign)| {
-            let settled = in_service(tree, site, text, *foreign);
-            self.aliased(tree, Code::of_frame(tree, settled.as_deref().unwrap_or(text), *foreign && settled.is_none()))
-        });
-        let own = frames.filter(|code| code.mapping != Mapping::Unmapped);
+        let own = self.frames(tree, site, stack).filter(|code| code.mapping != Mapping::Unmapped);
         own.min_by_key(|code| (code.mapping != Mapping::Mapped, is_vendored(&code.file))).unwrap_or_else(|| {
             let code = Code::of_frame(&Tree::default(), &site.location, true);
             // A name that would be looked up as one of the repository's files gets a mark.
             let is_taken = tree.find(&code.file).1 == Mapping::Mapped;
             Code { file: if is_taken { format!("{} (library)", code.file) } else { code.file }, ..code }
         })
+    }
+
+    /// Returns the frame of the site's stack that serves `route`.
+    fn handler(&self, tree: &Tree, site: &Site, route: &str) -> Option<Code> {
+        handler(self.frames(tree, site, site.stack.as_ref()?), route)
     }
 
     pub fn find(&self, tree: &Tree, scope: &str, location: &str) -> Option<usize> {
@@ -135,7 +162,9 @@ impl Locations {
             };
             for (scope, location) in [(ENDPOINT, &site.endpoint), (SQL, &site.sql)] {
                 if code.mapping == Mapping::Mapped && !location.is_empty() {
-                    self.linked &= !self.learned.add((scope.to_owned(), normalize(scope, location)), &code);
+                    let serving = (scope == ENDPOINT).then(|| self.handler(tree, site, location)).flatten();
+                    let name = (scope.to_owned(), normalize(scope, location));
+                    self.linked &= !self.learned.add(name, serving.as_ref().unwrap_or(&code), None);
                 }
             }
             let is_foreign = code.mapping != Mapping::Mapped && (site.stack.is_some() || tree.is_deleted(&code.file));
@@ -151,12 +180,20 @@ impl Locations {
             place
         } else {
             let name = (site.scope.to_string(), normalize(&site.scope, &site.location));
-            if let Some(code) = matches!(&*site.scope, ENDPOINT | SQL).then(framed).flatten() {
-                self.linked &= !self.learned.add(name.clone(), &code);
+            let innermost = || site.stack.as_ref().map(|stack| self.innermost(tree, site, stack));
+            let code = match &*site.scope {
+                ENDPOINT => framed().or_else(|| self.handler(tree, site, &site.location)),
+                SQL => framed().or_else(innermost).filter(|code| code.mapping == Mapping::Mapped),
+                _ => None,
+            };
+            if let Some(code) = code {
+                self.linked &= !self.learned.add(name.clone(), &code, None);
             }
             let (known, place) = (self.places.len(), self.place(name, Mapping::Unmapped));
             if place == known {
                 self.outside.push(place);
+                self.fingerprints
+                    .extend((&*site.scope == FINGERPRINT).then(|| (site.location.trim().to_owned(), place)));
                 self.linked = false;
             }
             place
@@ -175,6 +212,7 @@ impl Locations {
             children: BTreeSet::new(),
             weight: if scope == FILE && mapping == Mapping::Mapped { self.weights.of(file) } else { FileWeight::FULL },
             foreign: false,
+            code: None,
         });
         // Two spellings may normalize to one name but match differently. The result must not depend on their order.
         if mapping == Mapping::Ambiguous {
@@ -191,13 +229,22 @@ impl Locations {
         }
         for place in self.outside.clone() {
             let name = self.name(place);
-            let Some(files) = self.configured.files(name).or(self.learned.files(name)) else { continue };
-            let (parent, mapping) = match files.first().cloned() {
-                Some((file, true)) if files.len() == 1 => {
-                    (Some(self.place((FILE.to_owned(), file), Mapping::Mapped)), Mapping::Mapped)
+            let sources = [
+                (&self.configured, None),
+                (&self.located, Some(LearntFrom::Role)),
+                (&self.learned, Some(LearntFrom::Frames)),
+            ];
+            let known = sources.into_iter().find_map(|(aliases, from)| Some((aliases.files(name)?, from)));
+            let Some((files, learnt_from)) = known else { continue };
+            let (code, mapping) = match files.first_key_value() {
+                Some(((file, true), (function, line))) if files.len() == 1 => {
+                    let alias = Alias { file: file.clone(), function: function.clone(), line: *line, learnt_from };
+                    (Some(Box::new(alias)), Mapping::Mapped)
                 }
                 _ => (None, if files.len() == 1 { Mapping::Unmapped } else { Mapping::Ambiguous }),
             };
+            let parent = code.as_ref().map(|code| self.place((FILE.to_owned(), code.file.clone()), Mapping::Mapped));
+            self.places[place].code = code;
             self.places[place].mapping = mapping;
             let former = std::mem::replace(&mut self.places[place].parent, parent);
             if former != parent {

@@ -6,7 +6,7 @@ use jiff::Timestamp;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use crate::{Deposit, meta};
+use crate::{Deposit, Hotspot, meta};
 
 #[derive(Deserialize)]
 pub struct Signal {
@@ -18,10 +18,19 @@ pub struct Signal {
     doubtful: Option<bool>,
 }
 
-/// Each of `files` comes with the reason why it was chosen.
-pub fn task(observer: &str, files: &[(String, String)]) -> Task {
+/// Each of `files` comes with the reason why it was chosen. `hot` are endpoints and queries, the hottest first. The task
+/// names one for the file that has its code, so that the role knows what to look for.
+pub fn task(observer: &str, files: &[(String, String)], hot: &[Hotspot]) -> Task {
     let title = english!("deposit.observer_title", observer);
-    let files: String = files.iter().map(|(file, why)| format!("- {} ({why})\n", file.escape_debug())).collect();
+    let serves = |file: &String| {
+        let place = hot.iter().find(|it| it.score > 0.0 && it.code.as_ref().is_some_and(|code| code.file == *file))?;
+        let location = headline(&place.location, 200).escape_debug().to_string();
+        Some(format!("; {}", english!("deposit.serves", scope = place.scope, location)))
+    };
+    let line = |(file, why): &(String, String)| {
+        format!("- {} ({why}{})\n", file.escape_debug(), serves(file).unwrap_or_default())
+    };
+    let files: String = files.iter().map(line).collect();
     let body = english!("deposit.observer_task", title, files);
     Task { title, body, origin: Some(atta_wire::task::Origin::Observer(observer.to_owned())), ..Task::default() }
 }
@@ -32,10 +41,11 @@ pub fn signals(output: &str) -> Vec<Signal> {
 }
 
 impl Signal {
-    /// A model describes a finding differently each time, so only the file and the category identify it.
+    /// A model describes a finding differently each time, so only the file and the category identify it. It counts
+    /// once in each `run`, however often that run's step is tried.
     pub fn deposit(
         &self,
-        observer: &str,
+        (observer, run): (&str, &str),
         weigh: impl Fn(&str) -> Option<(f64, f64)>,
         at: Timestamp,
     ) -> Option<Deposit> {
@@ -62,7 +72,7 @@ impl Signal {
             .filter(|(_, value)| !value.is_null())
             .map(|(key, value)| (key.to_owned(), value))
             .collect();
-        let id = if doubtful { format!("{fingerprint}:doubtful") } else { fingerprint };
+        let id = format!("{fingerprint}:{run}{}", if doubtful { ":doubtful" } else { "" });
         (strength > 0.0).then(|| Deposit {
             scope: "file".to_owned(),
             location,

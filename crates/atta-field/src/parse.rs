@@ -30,6 +30,19 @@ pub fn parse(bytes: &[u8], now: Timestamp) -> Result<Vec<Deposit>, Problem> {
     parse_each(|| bytes, now, |_| {}, keep).map(|()| deposits)
 }
 
+/// Returns true if the file starts with a deposit, and not with a tool's report. Returns `None` if it is blank.
+pub fn holds_deposits(input: impl Read) -> Option<bool> {
+    let mut json = JsonReader::new(TextReader::normalised(input));
+    if matches!(json.peek(), Ok(None)) {
+        return None;
+    }
+    if json.pass(b'[').unwrap_or(false) && json.pass(b']').unwrap_or(false) {
+        return Some(true);
+    }
+    let is_deposit = |first: Value| ["scope", "location", "strength"].iter().any(|key| first.get(key).is_some());
+    Some(json.value(DEPOSIT_BYTES).is_ok_and(is_deposit))
+}
+
 /// Refuses a file that is too large, before it is read.
 pub fn check_size(bytes: u64) -> Result<(), Problem> {
     match bytes > FILE_BYTES as u64 {

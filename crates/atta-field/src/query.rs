@@ -35,6 +35,24 @@ pub enum Question {
     LibraryFiles {
         frames: Vec<String>,
     },
+    Conflicts {
+        top: usize,
+        scope: Option<String>,
+        at: Option<Timestamp>,
+    },
+    /// With `name`, the answer has only that folder.
+    Folders {
+        top: usize,
+        name: Option<String>,
+        at: Option<Timestamp>,
+        with_scores: bool,
+    },
+    Activity {
+        since: Timestamp,
+    },
+    Unlocated {
+        limit: usize,
+    },
     Explore {
         budget: usize,
         shares: [f64; 4],
@@ -56,6 +74,33 @@ pub struct Hotspot {
     /// refusals.
     pub score: f64,
     pub mapping: Mapping,
+    /// The code behind an endpoint, a query or another location that is no code itself.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub code: Option<Box<Alias>>,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, schemars::JsonSchema)]
+pub struct Alias {
+    pub file: String,
+    pub function: Option<String>,
+    pub line: Option<u64>,
+    /// This is null for an alias of `atta.toml`.
+    pub learnt_from: Option<LearntFrom>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize, schemars::JsonSchema)]
+#[serde(rename_all = "lowercase")]
+pub enum LearntFrom {
+    Frames,
+    Role,
+}
+
+impl std::fmt::Display for Alias {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.write_str(&self.file)?;
+        self.line.iter().try_for_each(|line| write!(f, ":{line}"))?;
+        self.function.iter().try_for_each(|function| write!(f, ":{function}"))
+    }
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]

@@ -48,7 +48,7 @@ impl Reading<'_> {
             positive_strength: positive,
             negative_mass: negative,
             total_variation: total,
-            conflict_ratio: if total > 0.0 { 1.0 - (positive - negative).abs() / total } else { 0.0 },
+            conflict_ratio: conflict_ratio(positive, negative),
             workers: self
                 .fold
                 .workers()
@@ -56,6 +56,7 @@ impl Reading<'_> {
                 .collect(),
             score: self.totals.score(),
             mapping: self.locations.places[self.place].mapping,
+            code: self.locations.places[self.place].code.clone(),
         }
     }
 
@@ -79,4 +80,8 @@ impl Reading<'_> {
         let overrules = overrules.into_iter().chain(self.fold.verdict.overruled.then_some(""));
         Candidate { hotspot: self.hotspot(), findings, overrules: overrules.map(str::to_owned).collect() }
     }
+}
+
+pub(crate) fn conflict_ratio(positive: f64, negative: f64) -> f64 {
+    if positive + negative > 0.0 { 1.0 - (positive - negative).abs() / (positive + negative) } else { 0.0 }
 }

@@ -26,6 +26,8 @@ pub struct Settings {
     pub paths: BTreeMap<String, f64>,
     /// For each scope, this maps a location to its file.
     pub aliases: BTreeMap<String, BTreeMap<String, String>>,
+    /// The scope, the location and the code of each answer of the role `locator` that still holds.
+    pub located: Vec<(String, String, crate::Alias)>,
     /// The folder of each service that has one, by its name in lower case.
     pub services: BTreeMap<String, String>,
 }
@@ -45,6 +47,7 @@ impl Default for Settings {
             rules: BTreeMap::new(),
             paths: BTreeMap::new(),
             aliases: BTreeMap::new(),
+            located: Vec::new(),
             services: BTreeMap::new(),
         }
     }

@@ -39,8 +39,10 @@ pub(crate) async fn command(attempt: &ActiveAttempt, order: &ChecksOrder, config
     let (mut intake, strengths) = (intake_of(attempt, name), strengths(config));
     let context = Context { observer: name, ..scanned.context(Context::new(began, &strengths, attempt.secrets())) };
     let _turn = atta_supervisor::activity::idle(intake::turn(&scanned.report)).await;
-    if let Err(problem) = intake.read_signals(&scanned.report, None, &context) {
-        return Ok(Body::Failure(unreadable(&scanned.file, &problem.message, &scanned.tail)));
+    // A tool that crashes also leaves an empty file.
+    if let Err(problem) = intake.read_observed(&scanned.report, &context, scanned.has_succeeded) {
+        let place = if problem.line == 0 { scanned.file.clone() } else { format!("{}:{}", scanned.file, problem.line) };
+        return Ok(Body::Failure(unreadable(&place, &problem.message, &scanned.tail)));
     }
     attempt.note(std::mem::take(&mut intake.gaps));
     if !order.only_tries {
@@ -64,6 +66,7 @@ pub(super) struct Scanned {
     folder: String,
     file: String,
     tail: String,
+    has_succeeded: bool,
 }
 
 impl Scanned {
@@ -107,7 +110,15 @@ impl Scanned {
             Err(error) => return Ok(Err(unreadable(file, &error.to_string(), &result.tail))),
         };
         let layout = Layout::new(workspace.listing.files().map(|(path, _)| path.into_owned()).collect(), CHECKOUT);
-        Ok(Ok(Self { report, folder: layout.folder_around(file), layout, file: file.to_owned(), tail: result.tail }))
+        let has_succeeded = result.status() == atta_wire::CheckStatus::Passed;
+        Ok(Ok(Self {
+            report,
+            folder: layout.folder_around(file),
+            layout,
+            file: file.to_owned(),
+            tail: result.tail,
+            has_succeeded,
+        }))
     }
 
     pub fn context<'a>(&'a self, context: Context<'a>) -> Context<'a> {
@@ -153,14 +164,16 @@ pub(crate) async fn role(
     let (real, unreal): (Vec<_>, Vec<_>) = observation::signals(output).into_iter().partition(is_real);
     attempt.note(unreal.iter().map(|signal| english!("worker.signal_without_file", file = signal.file)));
     let mut intake = intake_of(attempt, name);
-    let mut deposits = real.iter().filter_map(|signal| signal.deposit(name, |category| strengths.get(category), now));
+    let mut deposits = real
+        .iter()
+        .filter_map(|signal| signal.deposit((name, &attempt.order.run), |category| strengths.get(category), now));
     deposits.try_for_each(|deposit| intake.add(deposit))?;
     store(attempt, intake).await
 }
 
 fn intake_of<'a>(attempt: &'a ActiveAttempt, name: &str) -> Intake<'a> {
     let run = attempt.order.run.as_str();
-    Intake::new(format!("observer {name} in run {run}"), attempt.secrets()).in_run(run)
+    Intake::new(format!("observer {name} in run {run}"), attempt.secrets()).in_run(run).of_observer(name)
 }
 
 async fn store(attempt: &ActiveAttempt, intake: Intake<'_>) -> Result<()> {

@@ -32,6 +32,7 @@ pub(crate) struct RepoContext {
     pub settled_triage: Mutex<HashMap<usize, TriageRecord>>,
     /// The key that the comment on each joined issue had when it was last read or written, by the issue's URL.
     pub evidence_keys: Mutex<HashMap<String, String>>,
+    pub located: Mutex<super::located::Checked>,
 }
 
 /// The polls that the forge's webhooks have asked for, and that have not begun.
@@ -81,6 +82,7 @@ impl RepoContext {
             applied_config: Default::default(),
             settled_triage: Mutex::default(),
             evidence_keys: Mutex::default(),
+            located: Mutex::default(),
         })
     }
 

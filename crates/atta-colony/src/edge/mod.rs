@@ -14,6 +14,7 @@ mod investigation;
 mod learning;
 mod learning_material;
 mod live_config;
+mod located;
 mod publish;
 mod queries;
 mod rate_limit;
@@ -23,6 +24,7 @@ mod tickets;
 mod triage;
 mod triage_record;
 mod webhooks;
+mod weekly;
 
 use std::sync::Arc;
 
@@ -63,6 +65,7 @@ pub(crate) fn children(context: &Arc<RepoContext>) -> Vec<Child> {
     let scheduled = [
         helper("loop", context, tickets::schedule::run),
         helper("integrator", context, triage::run),
+        helper("weekly", context, weekly::run),
         helper("access", context, access::run),
     ];
     let scheduled = scheduled.into_iter().filter(|_| !settings.background);

@@ -16,7 +16,7 @@ pub(crate) struct TriageRecord {
     pub is_pull: bool,
     pub issue_title: String,
     pub reasoning: String,
-    /// Holds the scope and location of each cited deposit. It has none of a file, which cannot join another file.
+    /// Holds the scope and location of each cited deposit that is not about code. An alias can move such a deposit.
     pub cited: Vec<(String, String)>,
     /// The fingerprints that the matter is about, for each of the places in `known`.
     pub findings: Vec<Vec<String>>,
@@ -31,12 +31,14 @@ impl TriageRecord {
     /// Returns the record of a run that is still judging. The caller sets another standing if it finds one.
     pub fn of(run: &Run) -> Self {
         let (places, joined) = (triage::places(run), triage::joined(run));
-        let cited = places.iter().filter(|place| place.scope != "file").flat_map(|place| {
+        let cited = places.iter().flat_map(|place| {
             atta_field::triage::cited(place)
                 .inspect_err(
                     |error| tracing::warn!(run = % run.header.id, "its cited deposits cannot be read: {error}"),
                 )
                 .unwrap_or_default()
+                .into_iter()
+                .filter(|deposit| place.findings.contains(&deposit.finding()))
         });
         let is_pull = joined.is_some_and(|joined| joined.is_pull);
         let judged = |place: &HotLocation| Judged {
@@ -53,7 +55,10 @@ impl TriageRecord {
             is_pull,
             issue_title: triage::issue(run).map(|issue| issue.title).unwrap_or_default(),
             reasoning: triage::reasoning(run),
-            cited: cited.map(|deposit| (deposit.scope, deposit.location)).collect(),
+            cited: cited
+                .filter(|deposit| !matches!(deposit.scope.as_str(), "file" | "function"))
+                .map(|deposit| (deposit.scope, deposit.location))
+                .collect(),
             findings: places.iter().map(|place| place.findings.clone()).collect(),
             known: PastTriage {
                 places: places.iter().map(judged).collect(),

@@ -60,14 +60,15 @@ impl RepoField {
 
     pub async fn answer(&mut self, question: Question, first: bool) -> Result<Vec<u8>> {
         // The integrator asks on a schedule, and an empty field needs no files from the edge.
-        if matches!(question, Question::Candidates { .. }) && self.field.deposits() == 0 {
+        if matches!(question, Question::Candidates { .. } | Question::Unlocated { .. }) && self.field.deposits() == 0 {
             self.catch_up().await?;
             if self.field.deposits() == 0 {
                 return Ok(b"[]".to_vec());
             }
         }
         let recent = self.surveyed.is_some_and(|then| then.elapsed() < SURVEY_MAX_AGE);
-        let is_fresh_enough = (recent && matches!(question, Question::Hotspots { .. }))
+        let is_fresh_enough = (recent
+            && matches!(question, Question::Hotspots { .. } | Question::Conflicts { .. } | Question::Folders { .. }))
             || (self.surveyed.is_some() && self.edge_missed.is_some_and(|then| then.elapsed() < EDGE_RETRY));
         let asked = (first || !is_fresh_enough).then(|| self.ask_edge());
         self.catch_up().await?;
@@ -86,7 +87,17 @@ impl RepoField {
             Question::History { scope, location, limit } => {
                 serde_json::to_vec(&field.history(now, scope.as_deref(), &location, limit))
             }
-            Question::Candidates { limit, after } => serde_json::to_vec(&field.candidates_after(now, limit, &after)),
+            Question::Candidates { limit, after } => {
+                serde_json::to_vec(&[field.candidates_after(now, limit, &after), field.drifting_folders(now)].concat())
+            }
+            Question::Conflicts { top, scope, at } => {
+                serde_json::to_vec(&field.conflicts(now, top, scope.as_deref(), at))
+            }
+            Question::Folders { top, name, at, with_scores } => {
+                serde_json::to_vec(&field.folders(now, top, name.as_deref(), at, with_scores))
+            }
+            Question::Activity { since } => serde_json::to_vec(&field.activity(now, since)),
+            Question::Unlocated { limit } => serde_json::to_vec(&field.unlocated(now, limit)),
             Question::Situation { scope, location } => serde_json::to_vec(&field.situation(now, &scope, &location)),
             Question::Curve { scope, location } => serde_json::to_vec(&field.curve(now, &scope, &location)),
             Question::LibraryFiles { frames } => serde_json::to_vec(&field.library_files(&self.repo, &frames)),

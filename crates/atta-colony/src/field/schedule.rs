@@ -9,7 +9,7 @@ use atta_bus::{Bus, Journal, RunKey, Schedule, Sender};
 use atta_client::Repository;
 use atta_client::observe::{Pass, Sources, observe, observers};
 use atta_client::stops::stops_of;
-use atta_config::ObserverKind;
+use atta_config::{ObserverKind, Timing};
 use atta_supervisor::Scope;
 use atta_supervisor::activity::{self, sleep};
 use atta_supervisor::on_own_thread;
@@ -20,15 +20,13 @@ use crate::runtime::news::Turns;
 use crate::runtime::process::Process;
 
 const TICK: Duration = Duration::from_secs(1);
-/// A failed pass is retried after this time, so a nightly pass does not wait for the next night.
-const RETRY: Duration = Duration::from_secs(10 * 60);
 
 struct Scheduler {
     worker: Arc<Process>,
     repository: Repository,
     scope: Scope,
     /// The periods that were last stored for `atta status`.
-    listed: Option<BTreeMap<String, Duration>>,
+    listed: Option<BTreeMap<String, Timing>>,
     edge_seen: bool,
     sources: Arc<Sources>,
 }
@@ -50,8 +48,8 @@ impl Scheduler {
         let (bus, track, repo) = (&worker.bus, &worker.settings.track, &repository.name);
         let Some(config) = repository.last_valid_config() else { return Ok(None) };
         let schedule = observers(repository, &config);
-        let periods: BTreeMap<String, Duration> =
-            schedule.iter().filter_map(|(name, one)| Some((name.clone(), one.every()?))).collect();
+        let periods: BTreeMap<String, Timing> =
+            schedule.iter().filter_map(|(name, one)| Some((name.clone(), one.timing()?))).collect();
         if track == STABLE_TRACK && listed.as_ref() != Some(&periods) {
             bus.update_observers(repo, |known| list(known, &periods)).await?;
             *listed = Some(periods.clone());
@@ -62,9 +60,10 @@ impl Scheduler {
             return Ok(Some(TICK));
         }
         let mut waits = Vec::new();
-        for (name, every) in periods {
-            let done = bus.time(&Schedule::observer_done(repo, track, &name)).await?;
-            let left = every.saturating_sub(Duration::from_micros(atta_client::now().abs_diff(done)));
+        for (name, timing) in periods {
+            let done = Schedule::observer_done(repo, track, &name);
+            worker.last_time(&done, &timing).await?;
+            let left = worker.until_due(&done, timing.clone());
             if !left.is_zero() {
                 waits.push(left);
                 continue;
@@ -76,11 +75,12 @@ impl Scheduler {
             if !*edge_seen && (spends || kind == ObserverKind::Command) {
                 *edge_seen = bus.query(None, repo, query::Kind::Refresh(Refresh {})).await.is_ok();
             } else if !(spends && stops_of(bus, repo, &*worker.index().await?).await?.iter().any(|stop| stop.holds))
-                && worker.is_due(&key, every.min(RETRY)).await?
+                && worker.is_due(&key, timing.retry(atta_client::now())).await?
             {
                 let actor = format!("observers/{name}");
                 // A pass reads files and parses large answers, which may block.
-                let work = on_own_thread(pass(worker.clone(), repository.clone(), name, key, sources.clone()));
+                let work =
+                    on_own_thread(pass(worker.clone(), repository.clone(), (name, timing), key, sources.clone()));
                 scope.spawn(&actor, async { work.await? }).await?;
             }
         }
@@ -88,18 +88,24 @@ impl Scheduler {
     }
 }
 
-fn list(known: &mut Observers, periods: &BTreeMap<String, Duration>) {
+/// An observer is late after two periods, and those of `cron` differ in length.
+fn period(timing: &Timing, state: &ObserverState) -> i64 {
+    (timing.period(state.passed_at).as_micros() as i64).min(i64::MAX / 4)
+}
+
+fn list(known: &mut Observers, periods: &BTreeMap<String, Timing>) {
     known.observers.retain(|name, _| periods.contains_key(name));
-    for (name, every) in periods {
+    for (name, timing) in periods {
         let new = || ObserverState { passed_at: atta_client::now(), ..ObserverState::default() };
-        known.observers.entry(name.clone()).or_insert_with(new).every_micros = every.as_micros() as i64;
+        let state = known.observers.entry(name.clone()).or_insert_with(new);
+        state.every_micros = period(timing, state);
     }
 }
 
 async fn pass(
     worker: Arc<Process>,
     repository: Repository,
-    name: String,
+    (name, timing): (String, Timing),
     key: Schedule,
     sources: Arc<Sources>,
 ) -> Result<()> {
@@ -124,6 +130,7 @@ async fn pass(
         if let Some(state) = known.observers.get_mut(&name).filter(|_| client.track == STABLE_TRACK) {
             (state.passed_at, state.error) =
                 (if error.is_empty() { atta_client::now() } else { state.passed_at }, error.clone());
+            state.every_micros = period(&timing, state);
         }
     };
     client.bus.update_observers(&repository.name, record).await?;

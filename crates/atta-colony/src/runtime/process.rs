@@ -8,7 +8,7 @@ use std::time::{Duration, Instant};
 use anyhow::Result;
 use atta_bus::{Bus, Index, Schedule, SharedIndex, random_id};
 use atta_client::{RepoClient, now};
-use atta_config::Release;
+use atta_config::{Release, Timing};
 use atta_flow::model::ReleaseId;
 use atta_flow::model::RepoName;
 use atta_git::Cache;
@@ -27,6 +27,8 @@ use super::peers::Peers;
 use super::settings::{Group, Settings};
 
 const CACHED_RELEASES: NonZeroUsize = NonZeroUsize::new(16).unwrap();
+/// A timer stands still while the machine sleeps, so a long wait is made of shorter ones.
+const LONGEST_WAIT: Duration = Duration::from_secs(10 * 60);
 
 pub struct Process {
     pub bus: Bus,
@@ -104,8 +106,12 @@ impl Process {
 
     /// Returns true for one replica in each period. A stored time far in the future came from a wrong clock, so it
     /// also counts as due.
-    pub(crate) async fn is_due(&self, schedule: &Schedule, every: Duration) -> Result<bool> {
-        let due = |last: i64| Some(now()).filter(|now| now.abs_diff(last) >= every.as_micros() as u64);
+    pub(crate) async fn is_due(&self, schedule: &Schedule, timing: impl Into<Timing>) -> Result<bool> {
+        let timing = timing.into();
+        let due = |last: i64| Some(now()).filter(|now| timing.wait(last, *now).is_zero());
+        if !timing.starts_at_once() {
+            self.last_time(schedule, &timing).await?;
+        }
         // Other replicas only advance the time, so what is not due by the last reading needs no new reading.
         if self.schedules.lock().get(schedule).is_some_and(|last| due(*last).is_none()) {
             return Ok(false);
@@ -119,10 +125,24 @@ impl Process {
         Ok(moved.inspect_err(|_| _ = self.schedules.lock().remove(schedule))?.is_some())
     }
 
-    /// Returns the time until `is_due` is worth calling again.
-    pub(crate) fn until_due(&self, schedule: &Schedule, every: Duration) -> Duration {
+    /// Returns when a task last ran, or 0. For one that waits for its first time, that is when it was first seen.
+    pub(crate) async fn last_time(&self, schedule: &Schedule, timing: &Timing) -> Result<i64> {
+        let known = self.schedules.lock().get(schedule).copied();
+        if let Some(last) = known.filter(|last| !timing.wait(*last, now()).is_zero()) {
+            return Ok(last);
+        }
+        let mut last = self.bus.time(schedule).await?;
+        if last == 0 && !timing.starts_at_once() {
+            last = self.bus.move_time(schedule, |last| Some(if last == 0 { now() } else { last })).await?.unwrap_or(0);
+        }
+        self.schedules.lock().insert(schedule.clone(), last);
+        Ok(last)
+    }
+
+    /// Returns the time until `is_due` or `last_time` is worth calling again.
+    pub(crate) fn until_due(&self, schedule: &Schedule, timing: impl Into<Timing>) -> Duration {
         let last = self.schedules.lock().get(schedule).copied().unwrap_or(0);
-        every.saturating_sub(Duration::from_micros(now().abs_diff(last)))
+        timing.into().wait(last, now()).min(LONGEST_WAIT)
     }
 
     /// Takes no more steps, and waits up to `drain` for the running ones to finish.

@@ -12,12 +12,12 @@ macro_rules! files {
 pub(super) const BUILTIN: &[(&str, &str)] = files! {
     flows: [
         "relay", "quick", "solo", "follow", "resolve", "work-item",
-        "plan", "integrate", "investigate", "learn", "propose"
+        "plan", "integrate", "locate", "investigate", "learn", "propose"
     ],
     roles: [
         "director", "curator", "artist", "critic", "editor", "judge",
         "test-case-author", "implementer", "code-reviewer", "pr-reviewer", "evidence-collector",
-        "planner", "plan-reviewer", "integrator", "quality", "learner",
+        "planner", "plan-reviewer", "integrator", "locator", "quality", "learner",
         "ticket-analyst", "code-investigator", "hypothesis-builder", "falsifier", "fix-planner", "reporter", "task-writer"
     ]
 };

@@ -79,6 +79,7 @@ impl Field {
             environments: weights(&self.weights.environment),
             rules: weights(&self.weights.rule),
             paths: self.weights.path.iter().map(|(pattern, weight)| (pattern.0.clone(), weight.0)).collect(),
+            located: Vec::new(),
             aliases: self.aliases.iter().map(|(scope, aliases)| (scope.to_lowercase(), aliases.clone())).collect(),
             services: BTreeMap::new(),
         }

@@ -4,7 +4,9 @@ use std::time::Duration;
 
 use atta_field::triage::Caps;
 use serde::Deserialize;
+use toml::Spanned;
 
+use super::timing::{Cron, Keys, Timing, Zone};
 use super::tracker;
 use super::values::{Count, Names, Span};
 
@@ -12,7 +14,9 @@ use super::values::{Count, Names, Span};
 #[serde(deny_unknown_fields, default)]
 pub struct Integrator {
     pub enabled: bool,
-    every: Span,
+    every: Option<Span>,
+    cron: Option<Spanned<Cron>>,
+    time_zone: Option<Zone>,
     candidates: Count,
     issues_a_day: Count,
     open_pull_requests: Count,
@@ -29,7 +33,9 @@ impl Default for Integrator {
     fn default() -> Self {
         Self {
             enabled: true,
-            every: Span::minutes(5),
+            every: None,
+            cron: None,
+            time_zone: None,
             candidates: Count(5),
             issues_a_day: Count(5),
             open_pull_requests: Count(5),
@@ -43,8 +49,12 @@ impl Default for Integrator {
 }
 
 impl Integrator {
-    pub fn every(&self) -> Duration {
-        self.every.0
+    pub(crate) fn schedule(&self) -> Keys<'_> {
+        Keys(self.every, &self.cron, &self.time_zone)
+    }
+
+    pub fn timing(&self) -> Timing {
+        self.schedule().or_every(Span::minutes(5))
     }
 
     /// How long after a merge an error is expected, if nothing says which release it came from.

@@ -21,6 +21,7 @@ pub mod sandbox;
 pub mod screen;
 pub mod services;
 pub mod strengths;
+pub mod timing;
 pub mod tracker;
 pub mod values;
 pub mod webhooks;

@@ -1,7 +1,6 @@
 //! `[observers]`.
 
 use std::collections::BTreeMap;
-use std::time::Duration;
 
 use atta_field::history::HISTORY;
 use atta_flow::definition::Source;
@@ -11,6 +10,7 @@ use serde::Deserialize;
 use toml::Spanned;
 
 use super::checks::Check;
+use super::timing::{Cron, Keys, Timing, Zone};
 use super::values::{Count, Name, Names, RelativePath, Span, Url, Variable};
 
 const DAY: Span = Span::minutes(24 * 60);
@@ -31,6 +31,8 @@ pub enum ObserverKind {
 pub struct Observer {
     kind: Option<ObserverKind>,
     every: Option<Span>,
+    cron: Option<Spanned<Cron>>,
+    time_zone: Option<Zone>,
     enabled: Option<bool>,
     pub url: Option<Url>,
     #[serde(alias = "api_key_env")]
@@ -78,8 +80,12 @@ impl Observer {
         self.kind.unwrap_or(ObserverKind::Role)
     }
 
+    pub(crate) fn schedule(&self) -> Keys<'_> {
+        Keys(self.every, &self.cron, &self.time_zone)
+    }
+
     /// Returns `None` for an observer that runs only on request.
-    pub fn every(&self) -> Option<Duration> {
+    pub fn timing(&self) -> Option<Timing> {
         let usual = match self.kind() {
             ObserverKind::Sentry => Span::minutes(10),
             ObserverKind::Datadog
@@ -88,7 +94,7 @@ impl Observer {
             | ObserverKind::Role
             | ObserverKind::History => DAY,
         };
-        (self.enabled != Some(false)).then(|| self.every.unwrap_or(usual).0)
+        (self.enabled != Some(false)).then(|| self.schedule().or_every(usual))
     }
 
     /// The variables that hold the observer's keys.

@@ -2,12 +2,13 @@
 
 use std::collections::BTreeMap;
 use std::sync::LazyLock;
-use std::time::Duration;
 
 use serde::{Deserialize, Deserializer};
 use strum::{EnumIter, IntoEnumIterator, IntoStaticStr};
+use toml::Spanned;
 
 use super::forge::{Forge, ForgeKind};
+use super::timing::{Cron, Keys, Timing, Zone};
 use super::values::{Count, Names, Span, Url, Variable};
 
 #[derive(Debug, Clone, Default, Deserialize)]
@@ -31,6 +32,8 @@ pub struct Settings {
     parallel: Option<Count>,
     hold: Option<bool>,
     every: Option<Span>,
+    cron: Option<Spanned<Cron>>,
+    time_zone: Option<Zone>,
     pub(crate) poll: Option<Span>,
 }
 
@@ -178,8 +181,12 @@ impl Settings {
         in_review.as_ref().is_some_and(|name| merged.as_ref().is_none_or(|merged| merged.eq_ignore_ascii_case(name)))
     }
 
-    pub fn every(&self) -> Duration {
-        self.every.unwrap_or(Span::minutes(5)).0
+    pub(crate) fn schedule(&self) -> Keys<'_> {
+        Keys(self.every, &self.cron, &self.time_zone)
+    }
+
+    pub fn timing(&self) -> Timing {
+        self.schedule().or_every(Span::minutes(5))
     }
 }
 

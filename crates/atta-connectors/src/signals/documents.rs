@@ -210,8 +210,16 @@ impl<R: Read> Documents<'_, '_, R> {
             let (line, event) = (self.json.line(), self.json.value(ITEM_BYTES)?);
             return self.document(line, event);
         }
-        self.json.pass_line()?;
         let length = header["length"].as_u64();
+        if matches!(header["type"].text(), "transaction" | "span")
+            && length.is_none_or(|length| (1..=ITEM_BYTES as u64).contains(&length))
+        {
+            let mut event: Value = self.json.value(ITEM_BYTES)?;
+            self.secrets.mask_json(&mut event);
+            let read = if header["type"] == "span" { sentry::traces::of_spans } else { sentry::traces::of_transaction };
+            return read(&event).into_iter().try_for_each(|one| self.found.add(one));
+        }
+        self.json.pass_line()?;
         // Only an attachment can begin with white space, or be empty.
         if header["type"].text() != "attachment" && length != Some(0) {
             self.json.peek()?;

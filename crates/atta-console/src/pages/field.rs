@@ -79,6 +79,7 @@ pub(super) async fn page(caller: Arc<Caller>, folder: Folder) -> Reply<Page> {
         )?)
     };
     let (files, (hot, all)) = tokio::try_join!(files(&caller), ranked)?;
+    let (conflicts, drift) = super::drift::sections(&caller, dir, threshold).await?;
     let folders: Vec<(usize, &str)> =
         dir.match_indices('/').map(|(end, _)| (end, dir[..end].rsplit('/').next().unwrap_or_default())).collect();
     let body = html! {
@@ -93,7 +94,9 @@ pub(super) async fn page(caller: Arc<Caller>, folder: Folder) -> Reply<Page> {
                 @if all.len() == MAX_MAPPED { " " (say!("page_field.this_page_has_only", count = MAX_MAPPED)) }
             }
             div.card { (heat_map::draw(&caller, dir, &files.paths, &hot, threshold)) }
+            (conflicts)
             (table(&caller, &say!("page_field.hottest_files"), &Vec::from_iter(hot.iter().filter(|one| one.location.starts_with(dir))), threshold, &folder))
+            (drift)
             (table(&caller, &say!("page_field.functions_endpoints_queries_and"), &Vec::from_iter(all.iter().filter(|one| one.scope != "file" && one.location.starts_with(dir))), threshold, &folder))
         }
     };

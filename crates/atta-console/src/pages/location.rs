@@ -132,7 +132,7 @@ pub(super) async fn page(caller: Arc<Caller>, place: LocationKey) -> Reply<Page>
     ];
     let body = html! {
         h1 data-slow { (user_text(&hotspot.location)) }
-        p.facts { span { (heat.swatch()) (heat.name()) } span { (words(&hotspot.scope)) } }
+        p.facts { span { (heat.swatch()) (heat.name()) } span { (words(&hotspot.scope)) } (super::drift::code(&caller, &hotspot)) }
         div.columns {
             section.card {
                 dl.figures { @for (name, value) in figures { div { dt { (name) } dd { (format!("{value:.1}")) } } } }

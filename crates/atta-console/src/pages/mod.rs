@@ -6,6 +6,7 @@ mod controls;
 mod cost;
 mod curve;
 mod diff;
+mod drift;
 mod evaluations;
 mod field;
 mod flow_diagram;

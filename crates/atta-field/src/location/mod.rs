@@ -2,6 +2,7 @@
 
 mod endpoint;
 mod frame;
+mod handler;
 mod layout;
 mod library;
 mod nature;
@@ -12,6 +13,7 @@ mod tree;
 
 pub use endpoint::endpoint;
 pub use frame::Frame;
+pub(crate) use handler::handler;
 pub use layout::{Base, Layout, upwards};
 pub(crate) use nature::{is_generated, is_vendored};
 pub use nature::{is_source, is_test};

@@ -6,7 +6,7 @@ use jiff::Timestamp;
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 
 use crate::history::Suspect;
-use crate::location::{Code, FILE, FUNCTION};
+use crate::location::{Code, ENDPOINT, FILE, FUNCTION};
 use crate::{Deposit, Finding, Frame, Mapping, Tree, meta};
 
 const IN_PATH: &AsciiSet = &NON_ALPHANUMERIC.remove(b'/').remove(b'.').remove(b'-').remove(b'_');
@@ -80,7 +80,7 @@ impl<'a> Evidence<'a> {
 
     /// A static tool's titles are the same for unrelated findings, while an error's title says what happened.
     pub fn is_error(&self) -> bool {
-        self.text(meta::RULE).is_empty() && self.text(meta::SCAN).is_empty()
+        self.text(meta::RULE).is_empty() && self.text(meta::SCAN).is_empty() && self.finding.fingerprint != crate::DRIFT
     }
 
     pub fn title(&self) -> &'a str {
@@ -93,7 +93,11 @@ impl<'a> Evidence<'a> {
 
     /// Returns the places in the repository that the newest deposit names, the most telling one first.
     pub fn frames(&self, tree: &Tree) -> Vec<Frame> {
-        let Some(deposit) = self.newest().filter(|it| matches!(&*it.scope, FILE | FUNCTION)) else { return Vec::new() };
+        let Some(deposit) = self.newest() else { return Vec::new() };
+        if !matches!(&*deposit.scope, FILE | FUNCTION) {
+            let code = deposit.metadata.get(meta::CODE).and_then(|code| serde_json::from_value(code.clone()).ok());
+            return Vec::from_iter(code.filter(|code: &Frame| tree.has(&code.path)));
+        }
         if let Some(stack) = tree.stack_of(deposit) {
             return tree.own_frames(&stack);
         }
@@ -106,6 +110,7 @@ impl<'a> Evidence<'a> {
     pub fn summary(&self, tree: &Tree, links: Option<&Links>, language: Language) -> String {
         let numbers = |key| self.deposits.iter().filter_map(move |deposit| deposit.metadata.get(key)?.as_u64());
         let coded = |key| Some(self.text(key)).filter(|text| !text.is_empty()).map(code);
+        let own_endpoint = self.newest().filter(|it| it.scope == ENDPOINT && !self.title().contains(&it.location));
         let is_plain = |url: &&str| {
             (url.starts_with("https://") || url.starts_with("http://"))
                 && url.chars().all(|c| c.is_ascii_graphic() && !"()<>[]`\\\"".contains(c))
@@ -115,7 +120,7 @@ impl<'a> Evidence<'a> {
             "field.summary",
             title = code(self.title()),
             place = self.frames(tree).first().map(|frame| place(&frame.path, frame.line, links)),
-            endpoint = coded(meta::ENDPOINT),
+            endpoint = coded(meta::ENDPOINT).or(own_endpoint.map(|deposit| code(&deposit.location))),
             events = numbers(meta::EVENTS).fold(0, u64::saturating_add),
             users = numbers(meta::USERS).max().unwrap_or(0),
             environment = coded(meta::ENVIRONMENT),
@@ -139,7 +144,11 @@ impl<'a> Evidence<'a> {
             let value = deposit.metadata.get(*key)?;
             Some(format!("{key}: {}", value.as_str().map_or_else(|| value.to_string(), str::to_owned)))
         };
-        let place = format!("{}: {}", deposit.scope, own.map_or_else(|| deposit.location.clone(), at));
+        let place = match own.map(at) {
+            Some(code) if matches!(&*deposit.scope, FILE | FUNCTION) => format!("{}: {code}", deposit.scope),
+            Some(code) => format!("code: {code}\n{}: {}", deposit.scope, deposit.location),
+            None => format!("{}: {}", deposit.scope, deposit.location),
+        };
         let facts = [place].into_iter().chain(callers.map(|frame| format!("caller: {}", at(frame))));
         let facts = facts.chain(keys.iter().filter_map(fact));
         let facts: Vec<String> = facts.map(|fact| without_local_paths(&fact).chars().take(1200).collect()).collect();

@@ -89,7 +89,10 @@ impl CandidateTies {
             let mut own = of_finding(evidence, &place.location, tree);
             own.add(Kind::At, if place.scope == FILE { &place.location } else { "" });
             if evidence.has_stack() {
-                std::mem::take(&mut suspects).iter().for_each(|suspect| own.add(Kind::Commit, &suspect.commit.id));
+                // The less likely ones are often sweeping commits, which would tie all errors.
+                let suspects = std::mem::take(&mut suspects);
+                let likeliest = suspects.first().into_iter().chain(suspects.iter().min_by_key(|it| -it.commit.at));
+                likeliest.for_each(|suspect| own.add(Kind::Commit, &suspect.commit.id));
             }
             ties.all.merge(&own);
             ties.findings.push((evidence.finding.fingerprint.clone(), own));
@@ -101,7 +104,10 @@ impl CandidateTies {
 fn of_finding(evidence: &Evidence, location: &str, tree: &Tree) -> Ties {
     let (mut ties, rule) = (Ties::default(), evidence.text(meta::RULE));
     ties.add(Kind::Rule, &rule.to_lowercase());
-    ties.add(Kind::Error, evidence.text(meta::FINGERPRINT));
+    ties.add(
+        Kind::Error,
+        Some(evidence.text(meta::FINGERPRINT)).filter(|own| *own != crate::DRIFT).unwrap_or_default(),
+    );
     ties.add(Kind::Commit, evidence.text(meta::COMMIT));
     if evidence.is_error() {
         let words = Vec::from_iter(constant_words(evidence.text(meta::TITLE)));

@@ -1,5 +1,9 @@
 //! The field's rules, through its public interface.
 
+mod causes;
+mod code;
+mod conflicts;
+mod folders;
 mod folding;
 mod harm;
 mod history;

@@ -65,6 +65,7 @@ fn each_built_in_roles_brief_is_as_in_its_snapshot() {
         ("plan", task("Add invoices", &[])),
         ("investigate", bug_report(true)),
         ("integrate", hot_location(false)),
+        ("locate", task("Find the code of GET /users/{id}", &[])),
         ("observe-quality", observer),
         ("learn", lessons),
     ];

@@ -322,6 +322,11 @@ fn integrate() {
 }
 
 #[test]
+fn locate() {
+    explore(setup("locate", ""), &["find"], (30, 20), "observed");
+}
+
+#[test]
 fn plan() {
     let setup = setup("plan", "").task(ticket_task("1", "Large", &[]));
     explore(setup, &["plan", "review"], (60, 60), "question completed ticket_changed file");

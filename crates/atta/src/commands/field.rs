@@ -5,6 +5,7 @@ use atta_text::{english, headline, some_of};
 use atta_wire::BaseFiles;
 use jiff::Timestamp;
 
+use super::field_views;
 use crate::args::Global;
 use crate::client::Client;
 use crate::exit::Exit;
@@ -35,12 +36,23 @@ pub struct Args {
     /// Show the field at this time, without later deposits; UTC unless it has an offset [default: now]
     #[arg(long, value_name = "TIME", value_parser = parse_time)]
     at: Option<Timestamp>,
+    /// List only the locations where strong evidence meets a strong refusal
+    #[arg(long, conflicts_with = "folders")]
+    conflicts: bool,
+    /// List folders in place of files, and how each develops beside the rest
+    #[arg(long, conflicts_with = "scope")]
+    folders: bool,
 }
 
 pub async fn run(args: Args, global: &Global) -> Result<Exit> {
     let client = Client::connect(global, Need::AnyWorker).await?;
     if let Some(Action::Tune) = args.action {
         return super::field_tune::run(&client, global).await;
+    }
+    if args.conflicts {
+        return field_views::conflicts(&client, args.top, args.scope.as_deref(), args.at, global).await;
+    } else if args.folders {
+        return field_views::folders(&client, args.top, args.at, global).await;
     }
     // One extra location shows whether the list is longer.
     let mut hotspots =
@@ -89,7 +101,10 @@ fn row(hotspot: &Hotspot) -> Vec<String> {
     let conflict =
         (hotspot.conflict_ratio >= MIN_CONFLICT).then(|| format!("conflict {:.0}%", hotspot.conflict_ratio * 100.0));
     let mapping = match hotspot.mapping {
-        Mapping::Mapped => None,
+        Mapping::Mapped => hotspot
+            .code
+            .as_ref()
+            .map(|code| format!("{} {code}", if code.learnt_from.is_some() { "learnt:" } else { "alias:" })),
         Mapping::Unmapped => Some("unmapped".to_owned()),
         Mapping::Ambiguous => Some("ambiguous".to_owned()),
     };

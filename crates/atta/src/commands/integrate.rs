@@ -57,6 +57,8 @@ pub async fn run(args: Args, global: &Global) -> Result<Exit> {
         }
     }
     name_what_was_taken_in(&mut judged);
+    // What waited and did not come up again is no candidate any more, as an endpoint whose file has been found.
+    judged.retain(|(choice, _)| args.dry_run || choice.waits_for.is_empty());
     // A second pass makes the deposits for the findings that these runs accepted.
     client.unnamed().ask(pass(false, args.dry_run, 0)).await?;
     // A run that filed nothing no longer counts towards the limits, so the reasons for skipping may have changed.
@@ -99,6 +101,7 @@ fn name_what_was_taken_in(judged: &mut [(Choice, Option<Run>)]) {
     for (choice, _) in judged.iter_mut().filter(|(_, run)| run.is_none()) {
         let is_it = |place: &HotLocation| (&place.scope, &place.location) == (&choice.scope, &choice.location);
         if let Some(places) = matters.iter().find(|places| places.iter().any(is_it)) {
+            choice.waits_for.clear();
             (choice.skipped, choice.capped) =
                 (english!("field.skipped_taken_in", location = places[0].location), false);
         }

@@ -12,11 +12,13 @@ mod cost;
 mod deploy;
 mod deposit;
 mod diff;
+mod digest;
 mod doctor;
 mod down;
 mod eval;
 mod field;
 mod field_tune;
+mod field_views;
 mod fix;
 mod forget;
 mod gc;
@@ -124,6 +126,8 @@ enum Command {
     Observe(observe::Args),
     /// Judge the hottest locations, and file an issue for each that needs one
     Integrate(integrate::Args),
+    /// Show what the field saw in a period, and what came of it
+    Digest(digest::Args),
     /// Record that a release now runs, so that atta knows when a fix has reached production
     Deploy(deploy::Args),
     /// Run actors in the foreground
@@ -195,6 +199,7 @@ impl Cli {
             Command::Ingest(args) => ingest::run(args, global).await,
             Command::Why(args) => why::run(args, global).await,
             Command::Observe(args) => observe::run(args, global).await,
+            Command::Digest(args) => digest::run(args, global).await,
             Command::Integrate(args) => integrate::run(args, global).await,
             Command::Serve(args) => serve::run(args).await,
             Command::Status => status::run(global).await,

@@ -2,7 +2,6 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
-use std::time::Instant;
 
 use anyhow::Result;
 use atta_bus::{Journal, Sender};
@@ -102,11 +101,12 @@ impl Session {
             return Ok(());
         }
         let parallel = self.args.parallel.map_or(self.config.tracker.parallel(), |count| count as usize);
-        let (mut poller, mut listed_at, requester) = (Poller::default(), None::<Instant>, self.client.person().await);
+        let (mut poller, mut listed_at, requester) = (Poller::default(), None::<i64>, self.client.person().await);
         loop {
             activity::progress();
-            let due = listed_at.is_none_or(|at| at.elapsed() >= self.config.tracker.every());
-            listed_at = if due { Some(Instant::now()) } else { listed_at };
+            let now = atta_client::now();
+            let due = listed_at.is_none_or(|at| self.config.tracker.timing().wait(at, now).is_zero());
+            listed_at = if due { Some(now) } else { listed_at };
             // The connection is a new one after the local colony has been restarted.
             let repo_client = RepoClient { requester: requester.clone(), ..self.client.unnamed() };
             let advanced = self.tickets.advance(&repo_client, &self.config, parallel, due).await;

@@ -47,7 +47,9 @@ pub(super) async fn list_files(context: &RepoContext, scope: &Scope, query: Surv
     if files.is_some() {
         context.process.memory_freed.notify_one();
     }
-    Ok(Surveyed { settings: serde_json::to_string(&config.field_settings())?, commit: commit.into(), files })
+    let located = crate::edge::located::aliases(context, &commit).await?;
+    let settings = atta_field::Settings { located, ..config.field_settings() };
+    Ok(Surveyed { settings: serde_json::to_string(&settings)?, commit: commit.into(), files })
 }
 
 fn is_due(known: &Mutex<RemoteBase>, wanted: &str) -> bool {

@@ -2,7 +2,7 @@
 
 mod fetch;
 mod file_list;
-mod growth;
+pub(super) mod growth;
 mod prepare;
 mod track;
 

@@ -28,8 +28,9 @@ async fn advance(context: &RepoContext, tickets: &mut TicketLoop) -> Result<Opti
         return Ok(None);
     };
     let (config, schedule) = (&connections.config, Schedule::ticket_loop(repo));
-    let prompted = std::mem::take(&mut context.prompts.lock().tickets);
-    let due = process.is_due(&schedule, config.tracker.every()).await? || prompted;
+    // A webhook must not start work outside the times of `cron`.
+    let prompted = std::mem::take(&mut context.prompts.lock().tickets) && config.tracker.timing().starts_at_once();
+    let due = process.is_due(&schedule, config.tracker.timing()).await? || prompted;
     let _working = activity::working("the tracker");
     let failure = tickets.advance(&context.client("loop"), config, config.tracker.parallel(), due).await.err();
     let reported = std::mem::take(&mut tickets.events).into_iter().find_map(|event| match event {
@@ -49,5 +50,5 @@ async fn advance(context: &RepoContext, tickets: &mut TicketLoop) -> Result<Opti
     if prompted {
         activity::sleep(PROMPT_GAP).await;
     }
-    Ok(Some(if failure.is_some() { RETRY } else { process.until_due(&schedule, config.tracker.every()) }))
+    Ok(Some(if failure.is_some() { RETRY } else { process.until_due(&schedule, config.tracker.timing()) }))
 }

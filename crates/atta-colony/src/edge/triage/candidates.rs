@@ -5,10 +5,11 @@ use std::collections::BTreeMap;
 use anyhow::Result;
 use atta_client::history::suspects;
 use atta_client::intake::mask;
+use atta_field::location::{ENDPOINT, FOLDER, SQL};
 use atta_field::triage::{
     Background, CandidateTies, Judged, TriageState, add_related, likely_commits, new_errors, search_terms, task,
 };
-use atta_field::{Candidate, Deposit, Hotspot};
+use atta_field::{Candidate, DRIFT, Deposit, Frame, Hotspot, PACE_DAYS, meta};
 use atta_text::{Language, english};
 use atta_wire::Task;
 use atta_wire::task::Origin;
@@ -17,9 +18,11 @@ use super::outcomes::Outcomes;
 use super::search::{Found, search};
 use super::surroundings::{Surroundings, habits};
 use crate::edge::comments::{Comments, marker_key};
+use crate::edge::queries::growth::growth;
 use crate::edge::triage_record::TriageRecord;
 
 const MAX_DEPOSITS: usize = 1000;
+const MAX_LOCATED: usize = 12;
 
 /// A candidate, with what the field and git's history say about it.
 pub(super) struct Study<'a> {
@@ -32,7 +35,7 @@ pub(super) struct Study<'a> {
 
 impl Outcomes<'_> {
     /// Finds open issues of a candidate that its name does not show. One kind is an issue that was reopened. The other
-    /// is an issue about an endpoint or a query whose deposits now count towards this file.
+    /// is an issue about an endpoint or a query whose deposits have moved here, because it has gained or lost its code.
     pub async fn find_hidden_issues(&self, candidate: &Candidate, records: &mut [TriageRecord]) -> Result<()> {
         let Hotspot { scope, location, .. } = &candidate.hotspot;
         let last = records.iter_mut().rfind(|record| record.is_at(scope, location) && record.issue.is_some());
@@ -43,7 +46,7 @@ impl Outcomes<'_> {
                 TriageState::Open { url: record.issue.clone().unwrap_or_default().url, fixing: false };
         }
         let may_join = |record: &TriageRecord| !record.cited.is_empty() && !record.is_settled();
-        if scope != "file" || !records.iter().any(may_join) {
+        if !records.iter().any(may_join) {
             return Ok(());
         }
         let deposits = self.deposits(scope, location).await?;
@@ -66,6 +69,21 @@ impl Outcomes<'_> {
         let places = bus.history(repo, Some(scope), location, MAX_DEPOSITS).await?;
         let own = places.into_iter().find(|(place, _)| place.location == location);
         let mut deposits = own.map(|(_, deposits)| deposits).unwrap_or_default();
+        // The newest deposit of each endpoint's or query's finding is told where its code is.
+        let mut seen = std::collections::BTreeSet::new();
+        let outside = deposits.iter_mut().filter(|it| matches!(&*it.scope, ENDPOINT | SQL) && it.strength > 0.0);
+        for deposit in
+            Vec::from_iter(outside.filter(|it| seen.insert((it.worker.clone(), it.finding()))).take(MAX_LOCATED))
+        {
+            let place = bus.history(repo, Some(&deposit.scope), &deposit.location, 0).await?.pop();
+            let code = place.and_then(|(place, _)| place.code).map(|code| Frame {
+                path: code.file,
+                function: code.function.unwrap_or_default(),
+                line: code.line,
+                foreign: false,
+            });
+            deposit.metadata.insert(meta::CODE.to_owned(), serde_json::to_value(code)?);
+        }
         let secrets = self.connections.secrets().and_logins();
         deposits.iter_mut().for_each(|deposit| mask(deposit, &secrets));
         Ok(deposits)
@@ -94,7 +112,13 @@ impl Outcomes<'_> {
 
     pub async fn study<'a>(&self, candidate: &'a Candidate) -> Result<Study<'a>> {
         let (Surroundings { base, tree, links }, place) = (self.surroundings().await?, &candidate.hotspot);
-        let deposits = self.deposits(&place.scope, &place.location).await?;
+        let mut deposits = self.deposits(&place.scope, &place.location).await?;
+        if let Some(finding) = candidate.findings.iter().find(|it| place.scope == FOLDER && it.fingerprint == DRIFT)
+            && let Some(mut folder) = self.bus().folder(&self.context.repository.name, &place.location).await?
+        {
+            folder.set_growth(&growth(self.context, PACE_DAYS).await?);
+            deposits.insert(0, folder.as_deposit(finding, Language::named(&self.connections.config.language)));
+        }
         let (mut of_strongest, mut commits) = (None, BTreeMap::new());
         for (fingerprint, frames, first) in new_errors(candidate, &deposits, tree) {
             let found = suspects(&self.context.repository.origin, base, &frames, first).await;

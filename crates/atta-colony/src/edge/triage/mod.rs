@@ -3,6 +3,7 @@
 mod candidates;
 pub(super) mod file_issue;
 pub(super) mod join;
+mod locate;
 mod outcomes;
 pub(super) mod search;
 pub(super) mod set_aside;
@@ -53,9 +54,9 @@ pub(super) async fn run(context: Arc<RepoContext>) -> Result<()> {
 async fn pass_if_due(context: &RepoContext, unfinished: &mut Unfinished) -> Result<Option<Duration>> {
     let wanted = |own: &Arc<Connections>| own.config.integrator.enabled && own.issue_tracker(false).is_ok();
     let Some(connections) = context.connections().ok().filter(wanted) else { return Ok(None) };
-    let (schedule, every) = (Schedule::integrator(&context.repository.name), connections.config.integrator.every());
+    let (schedule, timing) = (Schedule::integrator(&context.repository.name), connections.config.integrator.timing());
     let _working = activity::working("a pass");
-    let is_due = context.process.is_due(&schedule, every).await?;
+    let is_due = context.process.is_due(&schedule, timing.clone()).await?;
     if is_due || (!unfinished.awaited.is_empty() && !running(context, &unfinished.awaited).await?.contains(&true)) {
         let started = if is_due { 0 } else { unfinished.started };
         *unfinished = Unfinished::default();
@@ -71,7 +72,7 @@ async fn pass_if_due(context: &RepoContext, unfinished: &mut Unfinished) -> Resu
             Err(error) => tracing::warn!("the integrator's pass failed: {error:#}"),
         }
     }
-    Ok(Some(context.process.until_due(&schedule, every)))
+    Ok(Some(context.process.until_due(&schedule, timing)))
 }
 
 async fn running(context: &RepoContext, runs: &[RunId]) -> Result<Vec<bool>> {
@@ -88,7 +89,13 @@ pub(super) async fn pass(context: &RepoContext, query: Integrate) -> Result<Inte
     let stops = stops_of(&client.bus, &client.repo, &*context.process.index().await?).await?;
     let outcomes = Outcomes::new(context, &connections, query.dry_run);
     let records = outcomes.review_all().await?;
-    outcomes.update_comments(&records).await;
+    if !context.is_paused().await? {
+        outcomes.update_comments(&records).await;
+    }
+    // An endpoint without its code can still be judged, so a failure here does not end the pass.
+    if let Err(error) = outcomes.read_answers().await {
+        tracing::warn!("an answer of the locator could not be read: {error:#}");
+    }
     if connections.config.integrator.investigate && !query.dry_run && !stops.iter().any(|stop| stop.holds) {
         let unexplained = records.iter().filter(|record| record.class == Some(Class::C));
         for issue in unexplained.filter_map(TriageRecord::own_open_issue).collect::<Vec<_>>() {
@@ -112,8 +119,13 @@ async fn start_runs(
     started: usize,
 ) -> Result<Vec<Choice>> {
     let (bus, repo, caps) = (&client.bus, &client.repo, outcomes.connections.config.integrator.caps());
+    let locating = outcomes.locate(client, !outcomes.dry_run && !stops.iter().any(|stop| stop.holds)).await;
+    let locating =
+        locating.inspect_err(|error| tracing::warn!("the locator could not start: {error:#}")).unwrap_or_default();
     let withheld = std::mem::take(&mut *outcomes.withheld.lock());
-    let candidates = bus.candidates(repo, SPARE_CANDIDATES + caps.candidates + records.len(), withheld).await?;
+    let mut candidates = bus.candidates(repo, SPARE_CANDIDATES + caps.candidates + records.len(), withheld).await?;
+    candidates
+        .retain(|it| !locating.iter().any(|own| own.scope == it.hotspot.scope && own.location == it.hotspot.location));
     for candidate in &candidates {
         activity::progress();
         outcomes.complete(&candidate.hotspot.scope, &candidate.hotspot.location, &mut records).await?;
@@ -176,7 +188,7 @@ async fn start_runs(
         }
         choices.push(choice);
     }
-    Ok(choices)
+    Ok([choices, locating].concat())
 }
 
 /// Starts an issue's first investigation. Its report waits for a person's approval, like any other.

@@ -23,11 +23,14 @@ pub fn read(event: &Value) -> Result<Option<Finding>, String> {
     let Some(category) = category(tag(event, "level")).filter(|_| is_error) else { return Ok(None) };
     let stated = ["timestamp", "dateCreated", "datetime"].into_iter().find(|key| !event[key].is_null());
     let at = stated.map(|key| time(&event[key]).ok_or_else(|| english!("signal.event_bad_time", key)));
+    let finding = describe(event, category).in_environment(environment(event)).at(at.transpose()?);
+    Ok(Some(Finding { event: Some(occurrence(event)), ..finding }))
+}
+
+pub fn occurrence(event: &Value) -> Event {
     let user = ["id", "email", "username", "ip_address"].into_iter().find_map(|key| event["user"][key].some());
     let id = event["event_id"].some().or_else(|| event["eventID"].some()).unwrap_or_else(|| event.to_string());
-    let occurrence = Event { id, user };
-    let finding = describe(event, category).in_environment(environment(event)).at(at.transpose()?);
-    Ok(Some(Finding { event: Some(occurrence), ..finding }))
+    Event { id, user }
 }
 
 pub fn environment(event: &Value) -> &str {
@@ -128,7 +131,7 @@ fn values(part: &Value) -> &[Value] {
     part.get("values").unwrap_or(part).items()
 }
 
-fn tag<'a>(event: &'a Value, name: &str) -> &'a str {
+pub fn tag<'a>(event: &'a Value, name: &str) -> &'a str {
     let tags = &event["tags"];
     let listed = tags.items().iter().find_map(|tag| match tag {
         Value::Array(_) if tag[0] == name => tag[1].as_str(),
@@ -188,7 +191,7 @@ fn grouped(event: &Value, exceptions: &[Value], ranked: &[&Frame]) -> String {
     fingerprint("sentry", &parts.iter().map(String::as_str).collect::<Vec<_>>())
 }
 
-fn route(event: &Value) -> Option<String> {
+pub fn route(event: &Value) -> Option<String> {
     let request = part(event, "request");
     let (method, transaction) = (request["method"].text(), tag(event, "transaction"));
     // The transaction is the route's pattern. A path without a method is only the page that a browser showed.

@@ -5,6 +5,7 @@ mod fields;
 mod issue;
 mod poll;
 mod stack;
+pub mod traces;
 
 use atta_text::english;
 use serde_json::Value;
@@ -39,6 +40,7 @@ pub fn recognises(value: &Value) -> bool {
 pub fn read(value: &Value) -> Result<Vec<Finding>, String> {
     let data = &value["data"];
     match shape(value).ok_or_else(|| english!("signal.not_sentry"))? {
+        Shape::Event if value["type"] == "transaction" => Ok(traces::of_transaction(value)),
         Shape::Event => Ok(Vec::from_iter(event::read(value)?)),
         Shape::Issue => issue::read(value, value["status"].text()),
         Shape::Webhook if data["issue"].is_object() => match value["action"].text() {

@@ -120,3 +120,38 @@ fn a_webhook_follows_its_action_and_needs_its_signature() {
     assert!(!is_signed(b"another", known, "key") && !is_signed(b"", "", "key"));
     assert!(!is_signed(b"{}", &Sentry::sign(b"{}", ""), ""));
 }
+
+#[test]
+fn a_trace_gives_its_slow_endpoint_and_its_slow_queries_with_their_code() {
+    let sql = "SELECT * FROM users WHERE mail = 'ann@example.com'";
+    let start = time(NOW).as_second() as f64 - 60.0;
+    let transaction = |seconds: f64| {
+        let data = json!({"code.filepath": "app/users.py", "code.function": "load"});
+        let query = json!({"op": "db", "description": sql, "start_timestamp": start, "timestamp": start + seconds / 2.0, "data": data});
+        json!({
+            "type": "transaction", "event_id": "e", "transaction": "/users/<int:pk>", "request": {"method": "GET"},
+            "start_timestamp": start, "timestamp": start + seconds, "spans": [query],
+        })
+    };
+    let batch = |seconds: f64| {
+        let span = |name: &str, seconds: f64, facts: &[(&str, &str)]| {
+            let facts = facts.iter().chain(&[("sentry.segment.id", "e")]);
+            let attributes =
+                Value::from_iter(facts.map(|(name, value)| (*name, json!({"value": value, "type": "string"}))));
+            json!({"name": name, "start_timestamp": start, "end_timestamp": start + seconds, "attributes": attributes})
+        };
+        let request = [("sentry.op", "http.server"), ("http.request.method", "GET"), ("url.path", "/users/7")];
+        let query = [("sentry.op", "db"), ("code.file.path", "app/users.py"), ("code.function.name", "load")];
+        json!({"version": 2, "items": [span(sql, seconds / 2.0, &query), span("generic WSGI request", seconds, &request)]})
+    };
+    let read =
+        |kind: &str, item: Value| deposits(&format!("{{}}\n{}\n{item}\n", json!({"type": kind})), Format::Sentry);
+    assert_eq!([read("transaction", transaction(0.9)), read("span", batch(0.9))], [vec![], vec![]]);
+    let (older, newer) = (read("transaction", transaction(2.0)), read("span", batch(2.0)));
+    assert_eq!(ids(&older), ids(&newer));
+    for slow in [older, newer] {
+        assert_eq!(Vec::from_iter(slow.iter().map(|one| &*one.scope)), ["endpoint", "sql"]);
+        assert!(slow.iter().all(|one| one.metadata["frames"] == json!(["app/users.py::load"])));
+        assert!(!format!("{slow:?}").contains("ann@"));
+    }
+}

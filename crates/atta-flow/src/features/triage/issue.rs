@@ -66,7 +66,12 @@ pub fn issue(run: &Run) -> Option<Issue> {
         title: closing_nothing(&without_local_paths(&task.title)),
         body: body.replace(NEEDS_PERSON, &NEEDS_PERSON.replace(':', ": ")),
         for_loop: class == Class::B1,
-        path: if subject.scope == "file" { subject.location } else { String::new() },
+        path: match subject.scope.as_str() {
+            "file" => subject.location,
+            // A folder is owned by whoever would own a new file in it.
+            "folder" => format!("{}/new", subject.location),
+            _ => String::new(),
+        },
         other_paths: others.filter(|place| place.scope == "file").map(|place| place.location.clone()).collect(),
     })
 }

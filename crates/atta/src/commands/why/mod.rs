@@ -6,11 +6,12 @@ use std::collections::{BTreeMap, BTreeSet};
 use anyhow::Result;
 use atta_bus::RunKey;
 use atta_client::triage_history::fix_of;
-use atta_field::{Deposit, Hotspot, meta};
+use atta_field::location::FOLDER;
+use atta_field::{Deposit, Folder, Hotspot, LearntFrom, meta};
 use atta_flow::features::triage;
 use atta_flow::model::PullOutcome;
 use atta_flow::run::Run;
-use atta_text::{english, headline};
+use atta_text::{Language, english, headline};
 use atta_wire::Problem;
 use futures_util::{StreamExt, TryStreamExt, stream};
 use jiff::Timestamp;
@@ -28,7 +29,7 @@ const AT_ONCE: usize = 16;
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// A location, a run's id, or the URL or number of an issue or a pull request
+    /// A location, a folder, a run's id, or the URL or number of an issue or a pull request
     thing: String,
     /// How many deposits to show for a location
     #[arg(long, value_name = "N", default_value_t = 20, value_parser = clap::value_parser!(u16).range(..=1000))]
@@ -65,11 +66,15 @@ pub async fn run(args: Args, global: &Global) -> Result<Exit> {
         let history = bus.history(repo, scope, location, args.top.into()).await?;
         places.extend(history.into_iter().map(|(hotspot, deposits)| LocationHistory { hotspot, deposits }));
     }
+    let name = named.iter().find(|(scope, _)| *scope == FOLDER).map_or(thing, |(_, location)| location);
+    let mut folder = bus.folder(repo, name).await?;
+    atta_client::folders::add_growth(&client.unnamed(), folder.as_mut_slice()).await;
     let shown: BTreeSet<_> = places.iter().flat_map(|place| &place.deposits).map(name_of).collect();
     judged.retain(|run| {
         let is_asked = |own: (&str, &str)| {
             named.contains(&own)
                 || own.1 == thing
+                || folder.as_ref().is_some_and(|it| own == (FOLDER, it.hotspot.location.as_str()))
                 || places.iter().any(|place| (&*place.hotspot.scope, &*place.hotspot.location) == own)
         };
         run.places().any(is_asked) || run.cited.iter().any(|cited| shown.contains(cited))
@@ -79,15 +84,15 @@ pub async fn run(args: Args, global: &Global) -> Result<Exit> {
         anyhow::Ok(Chain { fix: fix_of(bus, &run).await?, run })
     };
     let chains: Vec<Chain> = stream::iter(&judged).map(read).buffered(AT_ONCE).try_collect().await?;
-    let in_field = !(places.is_empty() && chains.is_empty());
+    let in_field = !(places.is_empty() && chains.is_empty() && folder.is_none());
     let runs = if in_field { Vec::new() } else { other_runs::named(&client, thing).await? };
     if !in_field && runs.is_empty() {
         let hint = english!("cli.unknown_location_hint");
         return Err(Problem::new(english!("cli.unknown_location", thing = args.thing), hint).into());
     }
     if global.json {
-        let places: Vec<Value> =
-            places.iter().map(|place| json!({"hotspot": place.hotspot, "deposits": place.deposits})).collect();
+        let places = places.iter().map(|place| json!({"hotspot": place.hotspot, "deposits": place.deposits}));
+        let places = Vec::from_iter(folder.iter().map(|own| json!({"hotspot": own, "deposits": []})).chain(places));
         let (matters, runs) =
             (Vec::from_iter(chains.iter().map(Chain::as_json)), Vec::from_iter(runs.iter().map(|(id, _)| id)));
         print_json(&json!({"locations": places, "matters": matters, "runs": runs}));
@@ -98,6 +103,7 @@ pub async fn run(args: Args, global: &Global) -> Result<Exit> {
                 .rev()
                 .map(Chain::describe)
                 .chain(runs.iter().map(other_runs::describe))
+                .chain(folder.iter().map(describe_folder))
                 .chain(places.iter().map(LocationHistory::describe))
                 .collect::<Vec<_>>()
                 .join("\n\n"),
@@ -160,6 +166,14 @@ impl Chain {
     }
 }
 
+fn describe_folder(folder: &Folder) -> String {
+    let (score, development) = (format!("{:.2}", folder.hotspot.score), folder.describe(Language::English));
+    safe(
+        english!("cli.why_folder", folder = folder.hotspot.location, score, files = folder.files, development)
+            .trim_end(),
+    )
+}
+
 impl LocationHistory {
     fn describe(&self) -> String {
         let Hotspot { scope, location, score, positive_strength, negative_mass, .. } = &self.hotspot;
@@ -171,7 +185,11 @@ impl LocationHistory {
             positive_strength = format!("{positive_strength:.2}"),
             negative_mass = format!("{negative_mass:.2}")
         );
-        format!("{}\n{}", safe(&head), list(&self.deposits))
+        let code = self.hotspot.code.as_ref().map(|code| {
+            let (is_learnt, by_role) = (code.learnt_from.is_some(), code.learnt_from == Some(LearntFrom::Role));
+            format!("\n{}", english!("cli.why_code", code = code.to_string(), is_learnt, by_role))
+        });
+        format!("{}\n{}", safe(&(head + &code.unwrap_or_default())), list(&self.deposits))
     }
 }
 
