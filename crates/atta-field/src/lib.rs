@@ -1,6 +1,7 @@
 //! The field, which ranks a repository's locations by their deposits. Nothing here has a clock, randomness or I/O.
 
 mod activity;
+mod alias;
 mod conflicts;
 pub mod deployments;
 mod deposit;
@@ -30,6 +31,7 @@ pub mod tune;
 mod weights;
 
 pub use activity::{Activity, Movement, SourceActivity};
+pub use alias::{Alias, LearntFrom};
 pub use conflicts::Conflict;
 pub use deposit::{Deposit, meta};
 pub use drift::DRIFT;
@@ -38,7 +40,7 @@ pub use folders::{Folder, Gain, PACE_DAYS, Pace, Returning};
 pub use ledger::{Address, Record, SNAPSHOT_FORMAT};
 pub use location::{Frame, Layout, Mapping, Tree};
 pub use parse::{check_size, holds_deposits, parse, parse_each, parse_time};
-pub use query::{Alias, Candidate, Curve, Finding, Hotspot, LearntFrom, Question, Refusal, Situation};
+pub use query::{Candidate, Curve, Finding, Hotspot, Question, Refusal, Situation};
 pub use score::reach;
 pub use settings::Settings;
 

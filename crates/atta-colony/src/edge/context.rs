@@ -32,7 +32,7 @@ pub(crate) struct RepoContext {
     pub settled_triage: Mutex<HashMap<usize, TriageRecord>>,
     /// The key that the comment on each joined issue had when it was last read or written, by the issue's URL.
     pub evidence_keys: Mutex<HashMap<String, String>>,
-    pub located: Mutex<super::located::Checked>,
+    pub located: Mutex<CheckedAnswers>,
 }
 
 /// The polls that the forge's webhooks have asked for, and that have not begun.
@@ -41,6 +41,14 @@ pub(crate) struct Prompts {
     /// The follower polls, and reads these pull requests in full.
     pub pulls: Option<BTreeSet<u64>>,
     pub tickets: bool,
+}
+
+/// The aliases that these answers of the role `locator` give at this commit.
+#[derive(Default)]
+pub(crate) struct CheckedAnswers {
+    pub commit: CommitId,
+    pub entries: Vec<atta_wire::LocatedCode>,
+    pub aliases: Vec<(String, String, atta_field::Alias)>,
 }
 
 /// Caches the remote's last answer about the base branch.

@@ -2,17 +2,9 @@
 
 use anyhow::Result;
 use atta_field::{Alias, locating};
-use atta_wire::{CommitId, LocatedCode};
+use atta_wire::CommitId;
 
-use super::context::RepoContext;
-
-/// The aliases that these entries give at this commit.
-#[derive(Default)]
-pub(crate) struct Checked {
-    commit: CommitId,
-    entries: Vec<LocatedCode>,
-    aliases: Vec<(String, String, Alias)>,
-}
+use super::context::{CheckedAnswers, RepoContext};
 
 /// Returns the scope, the location and the code of each answer whose file is the same in `commit`.
 pub(super) async fn aliases(context: &RepoContext, commit: &CommitId) -> Result<Vec<(String, String, Alias)>> {
@@ -29,6 +21,6 @@ pub(super) async fn aliases(context: &RepoContext, commit: &CommitId) -> Result<
     let aliases = Vec::from_iter(entries.iter().filter_map(|entry| {
         Some((entry.scope.clone(), entry.location.clone(), locating::alias(entry, blobs.get(&entry.file))?))
     }));
-    *context.located.lock() = Checked { commit: commit.clone(), entries, aliases: aliases.clone() };
+    *context.located.lock() = CheckedAnswers { commit: commit.clone(), entries, aliases: aliases.clone() };
     Ok(aliases)
 }

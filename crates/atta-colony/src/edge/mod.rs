@@ -10,6 +10,7 @@ mod context;
 mod deleted;
 mod errors;
 mod follow;
+mod growth;
 mod investigation;
 mod learning;
 mod learning_material;

@@ -1,8 +1,8 @@
 //! Chooses the candidates that get a triage run now.
 
 use atta_text::english;
-use atta_wire::digest;
 
+use super::task::digest_of;
 use super::ties::{CandidateTies, Ties, related};
 use crate::Candidate;
 
@@ -71,14 +71,6 @@ pub struct Skip {
     /// A limit is the reason, and not the candidate's own past.
     pub capped: bool,
     pub waits_for: Option<Awaited>,
-}
-
-/// Hashes a candidate's findings. Decay does not change the hash.
-pub(super) fn digest_of(candidate: &Candidate) -> String {
-    let mut findings: Vec<_> =
-        candidate.findings.iter().map(|finding| (&finding.fingerprint, &finding.worker, finding.newest)).collect();
-    findings.sort();
-    digest(format!("{findings:?}"))
 }
 
 /// Returns the reason if an earlier run covers the candidate.

@@ -7,7 +7,6 @@ use atta_text::{Language, english, headline, message, without_local_paths};
 use atta_wire::{CitedSignal, HotLocation, Task, TrackerHabits};
 use jiff::Timestamp;
 
-use super::choose::digest_of;
 use super::evidence::{Evidence, Links, code};
 use crate::location::FILE;
 use crate::weights::{FileWeight, PathWeights};
@@ -146,4 +145,12 @@ pub fn task(candidate: &Candidate, background: &Background) -> Task {
 /// Returns the deposits that [`task`] stored as evidence.
 pub fn cited(subject: &HotLocation) -> serde_json::Result<Vec<Deposit>> {
     serde_json::from_str(&subject.deposits)
+}
+
+/// Hashes a candidate's findings. Decay does not change the hash.
+pub(super) fn digest_of(candidate: &Candidate) -> String {
+    let mut findings: Vec<_> =
+        candidate.findings.iter().map(|finding| (&finding.fingerprint, &finding.worker, finding.newest)).collect();
+    findings.sort();
+    atta_wire::digest(format!("{findings:?}"))
 }

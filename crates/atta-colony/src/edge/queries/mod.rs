@@ -2,7 +2,6 @@
 
 mod fetch;
 mod file_list;
-pub(super) mod growth;
 mod prepare;
 mod track;
 
@@ -94,7 +93,7 @@ async fn answer(context: &RepoContext, scope: &Scope, query: Option<Query>) -> R
             live_config::apply(context).await?;
             Answer::Work(tickets::list::list(bus, repo, &*context.connections()?).await?)
         }
-        Query::Growth(days) => Answer::Growth(growth::growth(context, days).await?),
+        Query::Growth(days) => Answer::Growth(super::growth::growth(context, days).await?),
         Query::Integrate(query) => Answer::Integrated(triage::pass(context, query).await?),
         Query::Settings(_) => Answer::Settings(context.connections()?.text.clone()),
         Query::CheckAccess(_) => return access::check(context).await.map(|()| None),

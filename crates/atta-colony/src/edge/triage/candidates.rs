@@ -18,7 +18,7 @@ use super::outcomes::Outcomes;
 use super::search::{Found, search};
 use super::surroundings::{Surroundings, habits};
 use crate::edge::comments::{Comments, marker_key};
-use crate::edge::queries::growth::growth;
+use crate::edge::growth::growth;
 use crate::edge::triage_record::TriageRecord;
 
 const MAX_DEPOSITS: usize = 1000;

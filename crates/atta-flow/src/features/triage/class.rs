@@ -5,6 +5,8 @@ use atta_wire::{HotLocation, State, Ticket};
 use serde_json::Value;
 
 use super::join;
+pub(super) use super::judgement::judgement;
+pub use super::judgement::of;
 use crate::run::{RoundPart, Run};
 
 pub const FLOW: &str = "integrate";
@@ -21,10 +23,6 @@ pub enum Class {
     B2,
     /// The cause is not known yet.
     C,
-}
-
-pub(super) fn judgement(run: &Run) -> Option<&RoundPart> {
-    run.history.parts().rfind(|part| part.output()["class"].is_string())
 }
 
 /// Returns the positions of the related candidates that the integrator has named in `output.also`.
@@ -80,9 +78,4 @@ pub fn followed(run: &Run) -> Option<&Ticket> {
 /// Returns the owners of the code in the issue that the run has filed.
 pub(crate) fn owners_of_issue(run: &Run) -> impl Iterator<Item = &String> {
     run.outbox.delivered.values().flat_map(|delivery| &delivery.owners)
-}
-
-/// Returns the location that the run judges. It is empty for a run that is not a triage run.
-pub fn of(run: &Run) -> HotLocation {
-    run.task().hot_location().cloned().unwrap_or_default()
 }

@@ -5,7 +5,7 @@ use atta_wire::write::Kind;
 use atta_wire::{Brief, Join, Joined, Lookup};
 use serde_json::Value;
 
-use super::class::{judgement, of};
+use super::judgement::{judgement, of};
 use crate::model::{Progress, StepOutcome, Write, WriteKey};
 use crate::run::Run;
 

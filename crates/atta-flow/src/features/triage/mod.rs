@@ -5,6 +5,7 @@ mod about;
 mod class;
 mod issue;
 mod join;
+mod judgement;
 mod owners;
 pub(super) mod steps;
 

@@ -10,7 +10,7 @@ use jiff::Timestamp;
 
 use crate::edge::context::RepoContext;
 
-pub(in crate::edge) async fn growth(context: &RepoContext, days: u32) -> Result<Growth> {
+pub(super) async fn growth(context: &RepoContext, days: u32) -> Result<Growth> {
     let origin = &context.repository.origin;
     let Some(base) = context.known_base(&context.connections()?.config).await? else { return Ok(Growth::default()) };
     let by_folder = async |commit: &CommitId| {
