@@ -10,9 +10,9 @@ ARCHIVE := atta-$(VERSION)-$(shell rustc -vV | sed -n 's/^host: //p')
 PINS := PIP_CONSTRAINT="$(CURDIR)/scripts/constraints.txt" npm_config_before=2027-01-03
 
 export ATTA_NATS_SERVER ?= $(TOOLS)/bin/nats-server
-test test-tools bench: export PATH := $(PATH):$(TOOLS)/bin
+test test-tools bench drill: export PATH := $(PATH):$(TOOLS)/bin
 
-.PHONY: demo test test-tools test-cluster test-upgrade test-descriptions trials eval-trials lint lint-deploy bench chaos dist chart build broker
+.PHONY: demo test test-tools test-cluster test-upgrade test-descriptions trials eval-trials lint lint-deploy bench chaos drill dist chart build broker
 
 demo: broker
 	@$(PINS) sh scripts/python-tools.sh "$(TOOLS)" || echo "The Python tools could not be installed." >&2
@@ -62,6 +62,9 @@ bench: broker
 chaos: broker
 	$(PINS) sh scripts/test-servers.sh "$(TOOLS)"
 	cargo bench --locked -p atta --bench spine -- chaos
+
+drill: broker test-tools
+	cargo test --locked -p atta --test e2e on_call::drill -- --ignored --nocapture
 
 dist:
 	cargo build --locked --release -p atta

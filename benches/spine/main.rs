@@ -16,6 +16,7 @@ mod hand_over;
 mod histories;
 mod inputs;
 mod install;
+mod otlp;
 mod postgres;
 mod process;
 mod relay;
@@ -97,6 +98,9 @@ async fn main() -> Result<()> {
     }
     if wanted("reports") {
         inputs::memory::measure().await?;
+    }
+    if wanted("otlp") {
+        otlp::measure().await?;
     }
     if chosen == ["chaos"] {
         chaos::run().await?;

@@ -1,6 +1,8 @@
 //! A colony that production is connected to: a shop with two services, and a library in a repository of its own.
 
+mod drill;
 mod lost_state;
+mod releases;
 mod repositories;
 mod routing;
 

@@ -42,7 +42,7 @@ def under_opentelemetry(handle: Callable[[], object], release: str) -> None:
                 "POST /pay", kind=SpanKind.SERVER, attributes=about
             ):
                 handle()
-        except Exception:
+        except Exception:  # noqa: BLE001
             logger.exception("a request failed")
     for _ in range(10):
         about["http.route"] = "/report/<int:year>"
@@ -66,7 +66,7 @@ def under_sentry(handle: Callable[[], object], release: str) -> None:
     )
     try:
         handle()
-    except Exception:
+    except Exception:  # noqa: BLE001
         sentry_sdk.capture_exception()
 
 

@@ -60,6 +60,18 @@ impl Bus {
         Ok(serde_json::from_slice(&self.ask_field(repo, &Question::Candidates { limit, after }).await?)?)
     }
 
+    /// Returns the candidate that a location's other findings make without these, if they make one.
+    pub async fn candidate_without(
+        &self,
+        repo: &RepoName,
+        place: &Hotspot,
+        findings: Vec<String>,
+    ) -> Result<Option<Candidate>> {
+        let question =
+            Question::CandidateWithout { scope: place.scope.clone(), location: place.location.clone(), findings };
+        Ok(serde_json::from_slice(&self.ask_field(repo, &question).await?)?)
+    }
+
     /// Returns what is live and what is refused at a location, whatever its score is.
     pub async fn situation(&self, repo: &RepoName, scope: &str, location: &str) -> Result<Situation> {
         let question = Question::Situation { scope: scope.to_owned(), location: location.to_owned() };

@@ -35,6 +35,8 @@ pub async fn cases(bus: &Bus, repo: &RepoName) -> Result<Vec<Case>> {
         let fate = match recorded {
             // A run is cancelled for many reasons, and "not now" is one, so that says nothing about its signals.
             _ if run.state() == State::Cancelled => continue,
+            // A fault that was gone already shows neither that its signals were wanted nor that they were not.
+            _ if triage::is_gone(&run) => continue,
             Some((.., fate)) => *fate,
             None if is_old && triage::filed(&run).is_some() && fix_of(bus, &run).await?.is_none() => Fate::Ignored,
             None => continue,

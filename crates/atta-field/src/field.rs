@@ -384,9 +384,30 @@ impl Field {
             let own = &self.locations.places[place];
             let possible = self.standings.places[place].most >= threshold && own.parent.is_none() && !own.foreign;
             let reading = possible.then(|| read_after(place)).flatten();
-            reading.filter(|reading| reading.effective_score() >= threshold && reading.fold.live().next().is_some())
+            reading.filter(|reading| self.is_candidate(reading))
         };
         self.hottest(limit, true, read).iter().map(Reading::candidate).collect()
+    }
+
+    fn is_candidate(&self, reading: &Reading) -> bool {
+        reading.effective_score() >= self.settings.threshold && reading.fold.live().next().is_some()
+    }
+
+    /// Returns the location as a candidate, if it would be one without these findings.
+    pub fn candidate_without(
+        &mut self,
+        now: Timestamp,
+        scope: &str,
+        location: &str,
+        findings: &[String],
+    ) -> Option<Candidate> {
+        self.settle(now);
+        let place = self.locations.find(&self.tree, &scope.trim().to_lowercase(), location.trim())?;
+        let mut terms = self.terms(place, i64::MAX);
+        terms.retain(|term| !findings.iter().any(|finding| finding == term.finding));
+        let time = now.as_microsecond();
+        let reading = self.reading(place, time, Cow::Owned(self.fold_of(place, terms, time)))?;
+        self.is_candidate(&reading).then(|| reading.candidate())
     }
 
     pub fn situation(&mut self, now: Timestamp, scope: &str, location: &str) -> Situation {

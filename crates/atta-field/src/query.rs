@@ -33,6 +33,11 @@ pub enum Question {
         scope: String,
         location: String,
     },
+    CandidateWithout {
+        scope: String,
+        location: String,
+        findings: Vec<String>,
+    },
     LibraryFiles {
         frames: Vec<String>,
     },

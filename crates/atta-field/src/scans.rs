@@ -61,7 +61,8 @@ impl Scans {
             // It keeps its time, so that a refusal that came after it still does.
             let is_later = new.at > sighting.last;
             sighting.last = new.at.max(sighting.last);
-            return if new.strength > old.strength {
+            // The history shows the latest of equal ones, because the watch of a fix needs its time.
+            return if new.strength > old.strength || (is_later && new.strength == old.strength) {
                 Some(Mark { at: old.at, ..new })
             } else {
                 is_later.then_some(*old)

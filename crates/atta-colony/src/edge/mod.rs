@@ -21,6 +21,7 @@ mod queries;
 mod rate_limit;
 pub(crate) mod sign_in;
 mod stopping;
+mod take_up;
 mod tickets;
 mod triage;
 mod triage_record;
@@ -67,6 +68,7 @@ pub(crate) fn children(context: &Arc<RepoContext>) -> Vec<Child> {
         helper("loop", context, tickets::schedule::run),
         helper("integrator", context, triage::run),
         helper("weekly", context, weekly::run),
+        helper("take-up", context, take_up::run),
         helper("access", context, access::run),
     ];
     let scheduled = scheduled.into_iter().filter(|_| !settings.background);

@@ -46,6 +46,7 @@ impl TriageRecord {
             location: place.location.clone(),
             // A pull request that is given up decides nothing, so the same findings are judged again.
             digest: if is_pull { String::new() } else { place.digest.clone() },
+            findings: place.findings.clone(),
         };
         let has_decided = run.status.halt().is_some_and(|halt| halt.reason == HaltReason::Approval);
         Self {
@@ -79,7 +80,7 @@ impl TriageRecord {
 
     /// Returns what its summary says about a settled run. That is enough while none of its locations is a candidate.
     pub fn outline(run: RunId, summary: &Summary) -> Self {
-        let place = Judged { scope: summary.scope.clone(), location: summary.location.clone(), digest: String::new() };
+        let place = Judged { scope: summary.scope.clone(), location: summary.location.clone(), ..Judged::default() };
         let known = PastTriage {
             places: vec![place],
             ties: Ties::default(),

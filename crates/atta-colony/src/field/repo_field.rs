@@ -100,6 +100,9 @@ impl RepoField {
             Question::Unlocated { limit } => serde_json::to_vec(&field.unlocated(now, limit)),
             Question::Situation { scope, location } => serde_json::to_vec(&field.situation(now, &scope, &location)),
             Question::Curve { scope, location } => serde_json::to_vec(&field.curve(now, &scope, &location)),
+            Question::CandidateWithout { scope, location, findings } => {
+                serde_json::to_vec(&field.candidate_without(now, &scope, &location, &findings))
+            }
             Question::LibraryFiles { frames } => serde_json::to_vec(&field.library_files(&self.repo, &frames)),
             Question::Explore { budget, shares, seed } => serde_json::to_vec(&field.explore(now, budget, shares, seed)),
         })?)

@@ -61,6 +61,8 @@ pub struct Pull {
     pub fork: bool,
     /// The id of the branch's latest commit.
     pub head: String,
+    /// Once it is merged, the commit that has it in the target branch, if the forge says so.
+    pub merge_commit: Option<String>,
     /// The name of the target branch.
     pub base: String,
     /// This is `None` while it is unknown, and false only for a conflict.

@@ -35,6 +35,8 @@ pub struct Judged {
     pub scope: String,
     pub location: String,
     pub digest: String,
+    /// The findings there that the run is about. An empty list stands for all.
+    pub findings: Vec<String>,
 }
 
 /// An earlier triage run.
@@ -73,13 +75,27 @@ pub struct Skip {
     pub waits_for: Option<Awaited>,
 }
 
+/// Returns the candidate's findings that open issues cite, if it has others too. Those others may be a candidate by
+/// themselves.
+pub fn cited_by_issues(candidate: &Candidate, known: &[PastTriage]) -> Option<Vec<String>> {
+    let open = known.iter().filter(|past| matches!(past.standing, TriageState::Open { .. }));
+    let places = open.filter_map(|past| past.place(&candidate.hotspot.scope, &candidate.hotspot.location));
+    let cited = Vec::from_iter(places.flat_map(|place| &place.findings));
+    let (held, free): (Vec<_>, Vec<_>) =
+        candidate.findings.iter().map(|finding| finding.fingerprint.clone()).partition(|it| cited.contains(&it));
+    (!held.is_empty() && !free.is_empty()).then_some(held)
+}
+
 /// Returns the reason if an earlier run covers the candidate.
 pub fn held(candidate: &Candidate, known: &[PastTriage]) -> Option<String> {
     known.iter().rev().find_map(|past| {
         let place = past.place(&candidate.hotspot.scope, &candidate.hotspot.location)?;
         match &past.standing {
             TriageState::Judging(run) => Some(english!("field.skipped_running", run)),
-            TriageState::Open { url, .. } => Some(english!("field.skipped_open_issue", url)),
+            TriageState::Open { url, .. } => {
+                let is_cited = candidate.findings.iter().any(|finding| place.findings.contains(&finding.fingerprint));
+                (is_cited || place.findings.is_empty()).then(|| english!("field.skipped_open_issue", url))
+            }
             TriageState::Settled { .. } => {
                 (place.digest == digest_of(candidate)).then(|| english!("field.skipped_unchanged"))
             }

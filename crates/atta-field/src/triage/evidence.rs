@@ -5,16 +5,30 @@ use atta_text::{Language, headline, message, without_local_paths};
 use jiff::Timestamp;
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 
+use crate::deployments::is_commit_id;
 use crate::history::Suspect;
 use crate::location::{Code, ENDPOINT, FILE, FUNCTION};
 use crate::{Deposit, Finding, Frame, Mapping, Tree, meta};
 
 const IN_PATH: &AsciiSet = &NON_ALPHANUMERIC.remove(b'/').remove(b'.').remove(b'-').remove(b'_');
 
+/// The edge adds these to an error's metadata: the commit of its release, and the failing lines as they were there.
+pub const RELEASE_COMMIT: &str = "release_commit";
+pub const RELEASE_SOURCE: &str = "release_source";
+const RELEASES_SHOWN: usize = 5;
+
 /// The starts of the forge's addresses. A file's path, or a commit's id, follows.
 pub struct Links {
     pub file: String,
     pub commit: String,
+}
+
+impl Links {
+    /// A line's number is right only in the commit that was running.
+    fn at(&self, commit: &str) -> Option<Self> {
+        let (start, _) = self.file.trim_end_matches('/').rsplit_once('/')?;
+        is_commit_id(commit).then(|| Self { file: format!("{start}/{commit}/"), commit: self.commit.clone() })
+    }
 }
 
 /// One finding, with its deposits. They are newest first, and the field may have given none.
@@ -24,7 +38,7 @@ pub(super) struct Evidence<'a> {
 }
 
 /// Strangers can write an error's message, so it is shown as code and never as prose.
-pub(super) fn code(text: &str) -> String {
+pub fn code(text: &str) -> String {
     format!("`{}`", headline(&without_local_paths(text), 200).replace('`', "'").replace(char::is_control, " "))
 }
 
@@ -115,9 +129,13 @@ impl<'a> Evidence<'a> {
             (url.starts_with("https://") || url.starts_with("http://"))
                 && url.chars().all(|c| c.is_ascii_graphic() && !"()<>[]`\\\"".contains(c))
         };
+        let released = links.and_then(|links| links.at(self.text(RELEASE_COMMIT)));
+        let links = released.as_ref().or(links);
         message!(
             language,
             "field.summary",
+            service = coded(meta::SERVICE).or_else(|| coded(meta::PROJECT)),
+            release = coded(meta::RELEASE),
             title = code(self.title()),
             place = self.frames(tree).first().map(|frame| place(&frame.path, frame.line, links)),
             endpoint = coded(meta::ENDPOINT).or(own_endpoint.map(|deposit| code(&deposit.location))),
@@ -129,6 +147,19 @@ impl<'a> Evidence<'a> {
             worker = line(&self.finding.worker),
             url = Some(self.text(meta::URL)).filter(is_plain),
         )
+    }
+
+    /// Describes the latest releases that had the error, each with its events and its last day.
+    fn releases(&self) -> Vec<String> {
+        let mut releases = indexmap::IndexMap::<&str, (u64, Timestamp)>::new();
+        for deposit in self.deposits.iter().filter(|deposit| !deposit.text(meta::RELEASE).is_empty()) {
+            let (events, _) = releases.entry(deposit.text(meta::RELEASE)).or_insert((0, deposit.at));
+            *events = events.saturating_add(deposit.metadata.get(meta::EVENTS).and_then(|it| it.as_u64()).unwrap_or(1));
+        }
+        let describe = |(release, (events, last)): (&str, (u64, Timestamp))| {
+            format!("release: {release} (events: {events}, last: {})", last.strftime("%F %H:%M UTC"))
+        };
+        releases.into_iter().take(RELEASES_SHOWN).map(describe).collect()
     }
 
     pub fn detail(&self, tree: &Tree) -> String {
@@ -150,7 +181,9 @@ impl<'a> Evidence<'a> {
             None => format!("{}: {}", deposit.scope, deposit.location),
         };
         let facts = [place].into_iter().chain(callers.map(|frame| format!("caller: {}", at(frame))));
-        let facts = facts.chain(keys.iter().filter_map(fact));
+        let running = [meta::SERVICE, meta::PROJECT, meta::ENVIRONMENT, meta::HOST, RELEASE_COMMIT, RELEASE_SOURCE];
+        let facts =
+            facts.chain(keys.iter().filter_map(fact)).chain(self.releases()).chain(running.iter().filter_map(fact));
         let facts: Vec<String> = facts.map(|fact| without_local_paths(&fact).chars().take(1200).collect()).collect();
         format!("{head}\n```text\n{}\n```\n", facts.join("\n").replace("```", "'''"))
     }

@@ -9,7 +9,9 @@ use crate::{Deposit, FIXED, meta};
 
 /// The source of the negative deposits that atta makes itself.
 pub const WORKER: &str = "integrator";
-const FIX_HALF_LIFE_DAYS: f64 = 14.0;
+pub(super) const FIX_HALF_LIFE_DAYS: f64 = 14.0;
+/// With its location, these decide where a deposit lands.
+pub(super) const SITE_KEYS: [&str; 4] = [meta::FRAMES, meta::STACK, meta::SERVICE, meta::PROJECT];
 
 /// How an issue was closed.
 #[derive(Debug, Clone, Copy, PartialEq)]
@@ -50,6 +52,7 @@ pub struct Outcome {
 }
 
 /// The facts about one triage run.
+#[derive(Clone)]
 pub struct TriageRun {
     pub id: String,
     pub state: State,
@@ -58,6 +61,8 @@ pub struct TriageRun {
     pub places: Vec<HotLocation>,
     /// The integrator's reasoning, if it decided that the code should stay as it is.
     pub accepted: Option<String>,
+    /// Its reason is that the fault is fixed already.
+    pub gone: bool,
     /// The URL of the issue that the run filed or joined.
     pub issue: Option<String>,
 }
@@ -75,6 +80,13 @@ pub fn outcome(run: &TriageRun, ending: Option<Ending>, fix: Option<&Fix>) -> Op
     let settled = |resolution, reason| Some(Outcome { resolution, reason, settles: true, at: None });
     let Some(issue) = &run.issue else {
         return match (run.state, &run.accepted) {
+            // The judgement was about the code and the signals of the run's start.
+            (State::Done, Some(reasoning)) if run.gone => Some(Outcome {
+                resolution: Resolution::Fixed,
+                reason: english!("field.gone", reason = headline(&reasoning.replace('\n', " "), 500)),
+                settles: true,
+                at: Some(run.created_at),
+            }),
             (State::Done, Some(reasoning)) => {
                 settled(Resolution::Accepted, headline(&reasoning.replace('\n', " "), 500))
             }
@@ -136,7 +148,7 @@ fn deposits_at(run: &TriageRun, place: usize, outcome: &Outcome, refusal: (f64, 
             (meta::RUN, &run.id),
         ];
         let mut metadata: Map<_, _> = facts.into_iter().map(|(key, value)| (key.to_owned(), json!(value))).collect();
-        for key in [meta::FRAMES, meta::STACK] {
+        for key in SITE_KEYS {
             metadata.extend(part.and_then(|part| Some((key.to_owned(), part.metadata.get(key)?.clone()))));
         }
         let (scope, location) = part.map_or((&subject.scope, &subject.location), |part| (&part.scope, &part.location));

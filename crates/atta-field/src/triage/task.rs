@@ -120,12 +120,12 @@ pub fn task(candidate: &Candidate, background: &Background) -> Task {
     task.title = headline(&message!(language, "field.title", location), 200);
     task.body = english!("field.task", title = task.title, evidence, open_issues = Vec::from_iter(open_issues)) + "\n";
     let cited: Vec<&Deposit> = shown.iter().filter_map(Evidence::newest).collect();
+    // No judgement may cover an error that the role was not shown. Such an error is judged later.
+    let judged = candidate.findings.iter().enumerate().filter(|(rank, finding)| *rank < SHOWN || finding.minor);
     task.origin = Some(atta_wire::task::Origin::HotLocation(HotLocation {
         scope: hotspot.scope.clone(),
         location: hotspot.location.clone(),
-        findings: BTreeSet::from_iter(candidate.findings.iter().map(|finding| finding.fingerprint.clone()))
-            .into_iter()
-            .collect(),
+        findings: BTreeSet::from_iter(judged.map(|(_, finding)| finding.fingerprint.clone())).into_iter().collect(),
         digest: digest_of(candidate),
         strength: hotspot.current_strength,
         deposits: serde_json::to_string(&cited).unwrap_or_default(),

@@ -95,7 +95,7 @@ fn play(seed: u64, joins: bool) -> (usize, usize) {
                 let earlier = open.iter().find(|(own, _)| *own == cause);
                 known.push(PastTriage {
                     places: same
-                        .map(|it| Judged { scope: "file".into(), location: location(it), digest: String::new() })
+                        .map(|it| Judged { scope: "file".into(), location: location(it), ..Judged::default() })
                         .collect(),
                     ties: Ties::default(),
                     has_joined: earlier.is_some(),

@@ -9,6 +9,7 @@ mod harm;
 mod history;
 mod locations;
 mod parsing;
+mod production;
 mod properties;
 mod reference;
 mod scans;

@@ -15,7 +15,10 @@ impl Decision<'_> {
     pub(super) fn start(&mut self, command_id: &str, started: &Started) {
         command_id.clone_into(&mut self.record.command);
         self.emit(Event::Started(started.clone()));
-        self.go_to(&self.flow().start);
+        let flow = self.flow();
+        // Work that is taken up has been written already.
+        let checks = flow.steps.get_key_value("checks").filter(|_| started.is_taken_up);
+        self.go_to(checks.map_or(&flow.start, |(name, _)| name));
     }
 
     /// A command that has been taken before is ignored.

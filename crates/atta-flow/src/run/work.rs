@@ -87,7 +87,7 @@ impl Work {
             head: started.head.clone().unwrap_or_else(|| base.checkpoint()),
             base,
             branch: started.branch.clone(),
-            published: None,
+            published: started.head.clone().filter(|_| started.is_taken_up),
             former_branches: Vec::new(),
             pushed_at: Micros::default(),
             pushed: BTreeSet::new(),

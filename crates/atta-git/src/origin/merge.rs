@@ -68,6 +68,24 @@ impl Origin {
         Ok(())
     }
 
+    /// Returns what is on a branch as a run's work, with the commit of `base` at which the branch left it.
+    pub async fn work_on(&self, branch: &str, base: &Base, sources: &Path) -> Result<Option<(Base, Packed)>> {
+        let Some(tip) = self.tip(branch).await? else { return Ok(None) };
+        let Some(shared) = self.git.try_text(&["merge-base", &tip, &base.commit]).await else { return Ok(None) };
+        let base = match shared == base.commit {
+            true => base.clone(),
+            // The tags of the later commit are not all reachable from this one.
+            false => Base { tags: String::new(), ..self.moved_base(base, shared.into(), sources).await? },
+        };
+        Ok(Some((base.clone(), self.packed(tip, &base).await?)))
+    }
+
+    /// Returns true if atta made the commit for a run.
+    pub async fn is_by_a_run(&self, commit: &str) -> bool {
+        let trailer = ["log", "-1", "--no-show-signature", "--format=%(trailers:key=Atta-Run)", commit, "--"];
+        self.git.try_text(&trailer).await.is_some_and(|found| !found.trim().is_empty())
+    }
+
     /// Merges people's commits on `branch` into the work. `published` is the commit that atta last put on the branch.
     pub async fn adopt(
         &self,

@@ -37,6 +37,10 @@ impl TagSet {
         Self(tags)
     }
 
+    pub fn commit_of(&self, tag: &str) -> Option<&str> {
+        self.0.get(&format!("{TAGS}{tag}")).map(|tag| tag.commit.as_str())
+    }
+
     /// Reads the refs under `folder` as tags.
     async fn of(git: &Git, folder: &str) -> Self {
         let args = &["show-ref", "--dereference", "--tags"][..if folder == TAGS { 3 } else { 2 }];
@@ -44,7 +48,7 @@ impl TagSet {
     }
 
     /// Adds those tags of `other` whose names are not in use.
-    fn or(mut self, mut other: Self) -> Self {
+    pub fn or(mut self, mut other: Self) -> Self {
         other.0.append(&mut self.0);
         other
     }

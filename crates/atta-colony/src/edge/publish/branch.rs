@@ -135,8 +135,14 @@ impl Branch<'_> {
                 let (tip, head) = (self.store(tip).await?, self.store(head).await?);
                 // The tip may be atta's own commit, from a push that succeeded but was not recorded.
                 let theirs = tip.commit != attempt.head.commit;
+                let own = theirs && origin.is_by_a_run(&tip.commit).await;
                 attempt.note(theirs.then(|| {
-                    english!("delivery.commits_adopted", commit = format!("{:.10}", tip.commit), branch = order.branch)
+                    english!(
+                        "delivery.commits_adopted",
+                        own,
+                        commit = format!("{:.10}", tip.commit),
+                        branch = order.branch
+                    )
                 }));
                 let base = match base {
                     Some(base) => Some(self.with_tags(*base).await?),

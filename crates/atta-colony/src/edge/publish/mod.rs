@@ -17,6 +17,7 @@ use atta_wire::{BranchOrder, FailureKind, Published, Report, TicketNews};
 
 use self::branch::Branch;
 use self::failure::to_failure;
+pub(super) use self::writes::END;
 use self::writes::Writer;
 use super::comments::Comments;
 use super::connections::Connections;

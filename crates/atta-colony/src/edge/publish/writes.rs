@@ -23,7 +23,7 @@ use crate::edge::triage::{file_issue, join, search, set_aside};
 use crate::edge::{investigation, tickets};
 use crate::queue::attempt::ActiveAttempt;
 
-const END: &str = "<!-- atta:end -->";
+pub(in crate::edge) const END: &str = "<!-- atta:end -->";
 /// GitHub reruns nothing while a job of the same workflow run waits for a person, which can take any time.
 const RERUN_TRIES: u32 = 7;
 

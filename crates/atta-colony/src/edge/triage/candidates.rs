@@ -7,7 +7,8 @@ use atta_client::history::suspects;
 use atta_client::intake::mask;
 use atta_field::location::{ENDPOINT, FOLDER, SQL};
 use atta_field::triage::{
-    Background, CandidateTies, Judged, TriageState, add_related, likely_commits, new_errors, search_terms, task,
+    Background, CandidateTies, Judged, RELEASE_COMMIT, RELEASE_SOURCE, TriageState, add_related, likely_commits,
+    new_errors, search_terms, task, watch,
 };
 use atta_field::{Candidate, DRIFT, Deposit, Frame, Hotspot, PACE_DAYS, meta};
 use atta_text::{Language, english};
@@ -38,12 +39,15 @@ impl Outcomes<'_> {
     /// is an issue about an endpoint or a query whose deposits have moved here, because it has gained or lost its code.
     pub async fn find_hidden_issues(&self, candidate: &Candidate, records: &mut [TriageRecord]) -> Result<()> {
         let Hotspot { scope, location, .. } = &candidate.hotspot;
-        let last = records.iter_mut().rfind(|record| record.is_at(scope, location) && record.issue.is_some());
-        if let Some(record) = last.filter(|record| record.is_settled())
-            && self.ending(record).await.is_none()
-        {
-            record.known.standing =
-                TriageState::Open { url: record.issue.clone().unwrap_or_default().url, fixing: false };
+        // Several issues can be about one location, and each finding has its latest one.
+        let mut unseen = Vec::from_iter(candidate.findings.iter().map(|finding| &finding.fingerprint));
+        for record in records.iter_mut().rev().filter(|record| record.issue.is_some()) {
+            let Some(place) = record.known.place(scope, location) else { continue };
+            let cited = unseen.extract_if(.., |finding| place.findings.contains(finding)).count();
+            if cited > 0 && record.is_settled() && self.ending(record).await.is_none() {
+                record.known.standing =
+                    TriageState::Open { url: record.issue.clone().unwrap_or_default().url, fixing: false };
+            }
         }
         let may_join = |record: &TriageRecord| !record.cited.is_empty() && !record.is_settled();
         if !records.iter().any(may_join) {
@@ -58,6 +62,7 @@ impl Outcomes<'_> {
                 scope: scope.clone(),
                 location: location.clone(),
                 digest: String::new(),
+                findings: record.findings.concat(),
             });
         }
         Ok(())
@@ -113,6 +118,13 @@ impl Outcomes<'_> {
     pub async fn study<'a>(&self, candidate: &'a Candidate) -> Result<Study<'a>> {
         let (Surroundings { base, tree, links }, place) = (self.surroundings().await?, &candidate.hotspot);
         let mut deposits = self.deposits(&place.scope, &place.location).await?;
+        // Only what atta has read itself may be shown as a release's code.
+        for deposit in &mut deposits {
+            deposit.metadata.retain(|key, _| key != RELEASE_COMMIT && key != RELEASE_SOURCE);
+        }
+        if let Err(error) = self.releases().await?.read_stacks(candidate, &mut deposits, tree).await {
+            tracing::warn!("a stack could not be read at its release: {error:#}");
+        }
         if let Some(finding) = candidate.findings.iter().find(|it| place.scope == FOLDER && it.fingerprint == DRIFT)
             && let Some(mut folder) = self.bus().folder(&self.context.repository.name, &place.location).await?
         {
@@ -184,6 +196,8 @@ impl Outcomes<'_> {
         [&mut task.title, &mut task.body].into_iter().for_each(|text| secrets.mask_in_place(text));
         if let Some(Origin::HotLocation(subject)) = &mut task.origin {
             secrets.mask_in_place(&mut subject.evidence);
+            let watches = self.bus().watches(&self.context.repository.name).await?;
+            subject.came_back = watch::came_back(&watches, (&subject.scope, &subject.location), &subject.findings);
         }
         Ok(task)
     }

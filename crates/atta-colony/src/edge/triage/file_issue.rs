@@ -3,11 +3,13 @@
 use anyhow::Result;
 use atta_connectors::tracker::NewTicket;
 use atta_flow::features::triage::{NEEDS_PERSON, OWNER_FILES, owners_and_addresses};
-use atta_text::{decode_lossy, english};
+use atta_text::{Language, decode_lossy, english, message};
 use atta_wire::{Issue, Problem, Ticket};
 
+use super::filed_before;
 use crate::edge::connections::Connections;
 use crate::edge::context::RepoContext;
+use crate::edge::errors::is_permanent;
 use crate::queue::attempt::ActiveAttempt;
 
 /// Returns the issue, and the owners of its code.
@@ -38,7 +40,24 @@ pub(in crate::edge) async fn file(
     let mut people = Vec::from_iter(owners.iter().filter(|owner| owner.starts_with('@')).cloned());
     let (secrets, tracker) = (attempt.secrets(), connections.issue_tracker(issue.for_loop)?);
     people.extend((!issue.for_loop && connections.takes_every_ticket()).then(|| format!("\n\n`{NEEDS_PERSON}`")));
-    let body = format!("{}\n\n{}", secrets.mask(&issue.body), people.join(" "));
+    let bus = &context.process.bus;
+    let (run, generation) = (bus.journal(attempt.key.clone()).await?.into_run()?, bus.generation().await?);
+    let words = filed_before::words(&run);
+    let earlier = match filed_before::find(context, tracker, &words, generation > 0).await {
+        // A tracker whose search is off must still get its issue.
+        Err(error) if generation == 0 || is_permanent(&error) => {
+            tracing::warn!("the tracker could not be searched for an earlier issue: {error:#}");
+            None
+        }
+        earlier => earlier?,
+    };
+    if let Some(ticket) = earlier {
+        return Ok((Ticket { id: ticket.id, url: ticket.url, reference: String::new() }, Vec::new()));
+    }
+    // After a restore, a lost run's id is used again, perhaps for another matter.
+    let key = if generation > 0 { format!("{key}-{:.8}", atta_wire::digest(words.concat())) } else { key };
+    let findings = message!(Language::of(run.task()), "triage.findings", words);
+    let body = format!("{}\n\n{findings}\n\n{}", secrets.mask(&issue.body), people.join(" "));
     let new = NewTicket {
         key,
         title: secrets.mask(&issue.title).into(),

@@ -2,12 +2,15 @@
 
 mod candidates;
 pub(super) mod file_issue;
+mod filed_before;
 pub(super) mod join;
 mod locate;
 mod outcomes;
+mod releases;
 pub(super) mod search;
 pub(super) mod set_aside;
 mod surroundings;
+mod watching;
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -17,7 +20,7 @@ use atta_bus::{Schedule, Sender};
 use atta_client::bug_report::investigations;
 use atta_client::stops::stops_of;
 use atta_client::{RepoClient, Start, triage_history};
-use atta_field::triage::{Awaited, Skip, choose, cited, held, related};
+use atta_field::triage::{Awaited, Skip, choose, cited, cited_by_issues, held, related};
 use atta_flow::features::triage::{self, Class};
 use atta_flow::model::RunId;
 use atta_supervisor::activity;
@@ -86,9 +89,12 @@ pub(super) async fn pass(context: &RepoContext, query: Integrate) -> Result<Inte
     live_config::apply(context).await?;
     let (connections, client) = (context.connections()?, context.client(&query.requester));
     connections.issue_tracker(false)?;
+    // This raises the stop, if the broker has just come back without its state.
+    context.process.has_lost_state().await?;
     let stops = stops_of(&client.bus, &client.repo, &*context.process.index().await?).await?;
     let outcomes = Outcomes::new(context, &connections, query.dry_run);
     let records = outcomes.review_all().await?;
+    outcomes.follow_watches().await?;
     if !context.is_paused().await? {
         outcomes.update_comments(&records).await;
     }
@@ -132,6 +138,14 @@ async fn start_runs(
         outcomes.find_hidden_issues(candidate, &mut records).await?;
     }
     let known: Vec<_> = records.iter().map(|record| record.known.clone()).collect();
+    // An open issue holds only what it cites.
+    for candidate in &mut candidates {
+        if let Some(cited) = cited_by_issues(candidate, &known)
+            && let Some(rest) = bus.candidate_without(repo, &candidate.hotspot, cited).await?
+        {
+            *candidate = rest;
+        }
+    }
     let now = atta_client::now();
     // Reading the deposits and the history is dear, so a pass that can start nothing does not.
     let has_room =

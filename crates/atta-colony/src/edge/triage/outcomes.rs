@@ -7,7 +7,7 @@ use atta_client::triage_history::{self, fix_of};
 use atta_connectors::forge::PullState;
 use atta_connectors::tracker::{Stage, Tracker};
 use atta_field::Deposit;
-use atta_field::triage::{Ending, Fix, TriageRun, TriageState, outcome, outcome_deposits};
+use atta_field::triage::{Ending, Fix, Resolution, TriageRun, TriageState, outcome, outcome_deposits};
 use atta_flow::features::triage::{self, Class};
 use atta_flow::run::Run;
 use atta_supervisor::activity;
@@ -16,6 +16,7 @@ use jiff::Timestamp;
 use parking_lot::Mutex;
 use tokio::sync::OnceCell;
 
+use super::releases::{FixedBy, Releases};
 use super::set_aside::cancel_if_refused;
 use super::surroundings::Surroundings;
 use crate::edge::connections::Connections;
@@ -33,15 +34,27 @@ pub(super) struct Outcomes<'a> {
     pub withheld: Mutex<Vec<Deposit>>,
     /// A pass reads these only if it writes a task.
     surroundings: OnceCell<Surroundings>,
+    releases: OnceCell<Releases<'a>>,
 }
 
 impl<'a> Outcomes<'a> {
     pub fn new(context: &'a RepoContext, connections: &'a Connections, dry_run: bool) -> Self {
-        Self { context, connections, dry_run, withheld: Mutex::default(), surroundings: OnceCell::new() }
+        Self {
+            context,
+            connections,
+            dry_run,
+            withheld: Mutex::default(),
+            surroundings: OnceCell::new(),
+            releases: OnceCell::new(),
+        }
     }
 
     pub async fn surroundings(&self) -> Result<&Surroundings> {
         self.surroundings.get_or_try_init(|| Surroundings::read(self.context, self.connections)).await
+    }
+
+    pub async fn releases(&self) -> Result<&Releases<'a>> {
+        self.releases.get_or_try_init(|| Releases::read(self.context, self.connections)).await
     }
 
     pub fn bus(&self) -> &Bus {
@@ -208,6 +221,7 @@ impl<'a> Outcomes<'a> {
             created_at: run.header.created_at.0,
             places,
             accepted: (triage::class(run) == Some(Class::A)).then(|| triage::reasoning(run)),
+            gone: triage::is_gone(run),
             issue: issue.map(|issue| issue.url.clone()),
         };
         let pull = fix.as_ref().and_then(|fix| {
@@ -219,6 +233,17 @@ impl<'a> Outcomes<'a> {
         let outcome = outcome(&triage, ending, pull.as_ref());
         if let Some(outcome) = &outcome {
             if !self.is_marked(record, outcome.resolution.word()).await? {
+                if outcome.resolution == Resolution::Fixed && !self.dry_run {
+                    let joined = issue.filter(|_| record.is_pull).and_then(|pull| pull.id.parse().ok());
+                    let merged =
+                        fix.as_ref().filter(|_| pull.is_some()).and_then(|fix| Some(fix.pull.latest.as_ref()?.number));
+                    let fix = if issue.is_some() {
+                        FixedBy::Pull(joined.or(merged))
+                    } else {
+                        FixedBy::Commit(run.work.base.commit.clone())
+                    };
+                    self.begin_watch(&triage, record, fix, outcome.at.unwrap_or_else(atta_client::now)).await?;
+                }
                 let refusal = strengths(&self.connections.config).get("accepted").unwrap_or_default();
                 let deposits = outcome_deposits(&triage, outcome, refusal, Timestamp::now());
                 if self.dry_run {

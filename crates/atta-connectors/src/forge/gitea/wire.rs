@@ -49,6 +49,7 @@ pub struct Pull {
     html_url: String,
     state: String,
     merged: bool,
+    merge_commit_sha: Option<String>,
     /// Older servers show a draft only by the prefix of its title.
     draft: Option<bool>,
     title: String,
@@ -105,6 +106,7 @@ impl From<Pull> for model::Pull {
             branch: if pull.head.label.is_empty() { pull.head.r#ref } else { pull.head.label },
             fork: pull.head.repo_id != pull.base.repo_id,
             head: pull.head.sha,
+            merge_commit: pull.merge_commit_sha,
             base: pull.base.r#ref,
             mergeable: (state == PullState::Open && (pull.mergeable || contains_base)).then_some(true),
             stamp: common::stamp(&changing),

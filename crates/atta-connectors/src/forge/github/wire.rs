@@ -48,6 +48,7 @@ pub struct Pull {
     head: PullEnd,
     base: PullEnd,
     updated_at: String,
+    merge_commit_sha: Option<String>,
     // A list does not have these three.
     merged: Option<bool>,
     mergeable: Option<bool>,
@@ -84,6 +85,8 @@ impl From<Pull> for model::Pull {
             branch: pull.head.r#ref,
             fork: pull.head.repo != pull.base.repo,
             head: pull.head.sha,
+            // Before the merge, this is a trial merge.
+            merge_commit: pull.merge_commit_sha.filter(|_| pull.merged_at.is_some()),
             base: pull.base.r#ref,
             mergeable: pull.mergeable.filter(|mergeable| *mergeable || conflicts),
             stamp: common::stamp(&changing),

@@ -115,6 +115,8 @@ pub struct MergeRequest {
     detailed_merge_status: Option<String>,
     merge_status: Option<String>,
     has_conflicts: Option<bool>,
+    merge_commit_sha: Option<String>,
+    squash_commit_sha: Option<String>,
     user_notes_count: Option<u64>,
     /// A list does not have this.
     pub head_pipeline: Option<super::ci::Pipeline>,
@@ -143,6 +145,7 @@ impl From<MergeRequest> for Pull {
             branch: request.source_branch,
             fork: request.source_project_id != Some(request.target_project_id),
             head: sha.unwrap_or_default(),
+            merge_commit: request.squash_commit_sha.or(request.merge_commit_sha),
             base: request.target_branch,
             mergeable,
             stamp: common::stamp(&changing),

@@ -33,7 +33,9 @@ fn the_samples_are_read() {
         let Some(found) = sample(&format!("sentry/{name}.json"), Format::Sentry) else { return };
         let [one] = &found[..] else { panic!("{name}: {found:?}") };
         assert_eq!((one.location.as_str(), field(one, "endpoint")), (location, endpoint), "{name}");
-        assert!(one.id.ends_with(id), "{name}: {}", one.id);
+        // An id also has the environment and the release, if the event names them.
+        let parts = Vec::from_iter(one.id.split([':', '@']));
+        assert!(id.split(':').all(|part| parts.contains(&part)), "{name}: {}", one.id);
         // An issue's numbers add to its strength.
         if !name.contains("issue") {
             assert_eq!(one.strength, if name.ends_with("message-only") { 0.5 } else { 2.0 }, "{name}");

@@ -71,6 +71,17 @@ pub(crate) fn advice(run: &Run) -> Option<String> {
     filled_template(run).map(|description| english!("note.description", description))
 }
 
+atta_text::patterns! {
+    // The integrator's issue links to each of its errors in this form.
+    SENTRY_LINK = r"\[sentry\\?-worker\]\((https?://[!#-&*-;=?-Z_a-z~]+)\)";
+}
+
+fn error_links(run: &Run) -> Vec<String> {
+    let urls = SENTRY_LINK.captures_iter(&run.task().body).map(|found| found[1].to_owned());
+    let urls = std::collections::BTreeSet::from_iter(urls.take(12));
+    urls.into_iter().map(|url| message!(run.language(), "pull_request.error_link", url)).collect()
+}
+
 pub(super) fn description(run: &Run, rules: &ForgeRules) -> Description {
     let (language, written) = (run.language(), run.last_written());
     let (output, summary) = (
@@ -101,7 +112,7 @@ pub(super) fn description(run: &Run, rules: &ForgeRules) -> Description {
     let body = message!(
         language,
         "pull_request.description",
-        tickets = Vec::from_iter(ticket),
+        tickets = Vec::from_iter(ticket.chain(error_links(run))),
         opening,
         decisions = decisions(run),
         design = design.map(|design| shortened(&design.summary, PART_BYTES).trim_end().to_owned()),

@@ -48,12 +48,24 @@ pub(super) fn has_returned(run: &Run) -> bool {
     subject.returned || taken_in(run).into_iter().any(|index| subject.related[index].returned)
 }
 
+/// Returns true if the integrator says that the fault is fixed already.
+pub fn is_gone(run: &Run) -> bool {
+    judgement(run).map(RoundPart::output).is_some_and(|output| output["class"] == "A" && output["gone"] == true)
+}
+
+/// Returns true if the integrator calls a fault gone that has outlasted such a judgement.
+pub(super) fn came_back(run: &Run) -> bool {
+    let Some(subject) = run.task().hot_location().filter(|_| is_gone(run)) else { return false };
+    subject.came_back || taken_in(run).into_iter().any(|index| subject.related[index].came_back)
+}
+
 /// If new evidence overrules an earlier refusal, a person decides, whatever the integrator says. So does a person
 /// decide what to do about a whole folder.
 pub fn class(run: &Run) -> Option<Class> {
     let is_folder = run.task().hot_location().is_some_and(|subject| subject.scope == "folder");
     Some(match judgement(run)?.output()["class"].as_str()?.parse().unwrap_or(Class::C) {
         Class::A | Class::B1 if has_returned(run) => Class::B2,
+        Class::A if came_back(run) => Class::C,
         Class::B1 if is_folder => Class::B2,
         // The role took the trouble for real, and the issue that it named does not cover it.
         Class::A if join::named(run).is_some() && join::wanted(run).is_none() => Class::C,

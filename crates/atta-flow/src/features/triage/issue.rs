@@ -6,7 +6,7 @@ use atta_wire::{CitedSignal, Issue};
 use serde_json::json;
 
 use super::about;
-use super::class::{Class, NEEDS_PERSON, class, has_returned, judgement, of, reasoning};
+use super::class::{Class, NEEDS_PERSON, came_back, class, has_returned, judgement, of, reasoning};
 use crate::features::ticket;
 use crate::run::Run;
 
@@ -39,6 +39,7 @@ pub fn issue(run: &Run) -> Option<Issue> {
     let task = ticket::text::task(run, &output);
     let request = match class {
         _ if has_returned(run) => Some(message!(language, "triage.returned")),
+        Class::C if came_back(run) => Some(message!(language, "triage.came_back")),
         Class::B2 => Some(message!(language, "triage.needs_decision")),
         Class::C => Some(message!(language, "triage.needs_investigation")),
         Class::A | Class::B1 => None,

@@ -11,7 +11,7 @@ pub(super) mod steps;
 
 pub use self::about::{findings, place_key, places};
 pub(crate) use self::class::owners_of_issue;
-pub use self::class::{Class, FLOW, NEEDS_PERSON, class, filed, followed, of, reasoning};
+pub use self::class::{Class, FLOW, NEEDS_PERSON, class, filed, followed, is_gone, of, reasoning};
 pub use self::issue::issue;
 pub(crate) use self::join::add_found_issues;
 pub use self::join::joined;
