@@ -20,7 +20,11 @@ pub struct Editor {
 
 impl Editor {
     pub fn of(world: &World) -> Self {
-        let mut server = world.atta_command(&["mcp"]).stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
+        Self::start(world, &["mcp"])
+    }
+
+    pub fn start(world: &World, arguments: &[&str]) -> Self {
+        let mut server = world.atta_command(arguments).stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
         let lines = BufReader::new(server.stdout.take().unwrap()).lines();
         let (mut editor, client) = (Self { server: Running(server), lines }, json!({"name": "test", "version": "1"}));
         editor.ask("initialize", json!({"protocolVersion": "2025-06-18", "capabilities": {}, "clientInfo": client}));
@@ -59,7 +63,7 @@ fn an_editor_starts_lists_shows_and_answers_but_cannot_approve() {
     };
     let tools = ask("tools/list", json!({}));
     let names: Vec<&Value> = tools["tools"].as_array().unwrap().iter().map(|tool| &tool["name"]).collect();
-    let expected = "start investigate plan list show wait diff cost answer revise steer cancel field";
+    let expected = "start investigate plan list show wait diff cost answer revise steer cancel field why logs status";
     assert_eq!(names, Vec::from_iter(expected.split(' ')));
     names.iter().for_each(|name| crate::probes::assert_probed(&format!("tool {}", name.as_str().unwrap())));
     let mut call = |name: &str, arguments: Value| {

@@ -4,6 +4,7 @@ use atta_testbed::{Hosting, MockForge};
 use serde_json::{Value, json};
 
 use super::{colony, listen, status_and_json};
+use crate::mcp::Editor;
 use crate::support::serve::{get, send};
 use crate::support::{World, assert_has, id, until};
 
@@ -42,6 +43,7 @@ fn one_repository_is_paused_refused_and_forgotten_and_the_other_goes_on() {
     for (request, body, status, words) in [
         ("POST /api/v1/runs", r##"{"task": "# Pay"}"##, 400, "?repo="),
         ("GET /api/v1/runs?repo=shop&stat=done", "", 400, "`stat`"),
+        ("POST /api/v1/runs?repo=shop", r##"{"task": "# Pay", "base": "no-such-base"}"##, 400, "no-such-base"),
         ("GET /api/v1/runs?repo=shopp", "", 404, "no such repository"),
     ] {
         let answer = api(request, body);
@@ -52,6 +54,19 @@ fn one_repository_is_paused_refused_and_forgotten_and_the_other_goes_on() {
         api("GET /api/v1/openapi.json", "").1["paths"]["/runs/{id}/answer"]["post"]["operationId"],
         "postRunsByIdAnswer"
     );
+
+    let why = api(&format!("GET /api/v1/why?repo=shop&thing={}", id(&free)), "").1;
+    assert_eq!(why["runs"], json!([id(&free)]));
+    let mut editor = Editor::start(&world, &["--repo", "shop", "mcp"]);
+    for (name, arguments, words) in [
+        ("why", json!({"thing": id(&free)}), id(&free)),
+        ("logs", json!({"run": id(&free), "step": "artist"}), "artist (#"),
+        ("status", json!({}), "workers"),
+        ("start", json!({"task": "# Pay", "base": "no-such-base"}), "no-such-base"),
+    ] {
+        editor.ask("tools/call", json!({"name": name, "arguments": arguments, "_meta": {"progressToken": 1}}));
+        assert_has(&editor.result()["content"][0]["text"], words);
+    }
 
     assert_has(world.atta(&["pause"]).exit(0).out, "All 2 repositories");
     assert_has(world.atta(&["unpause"]).exit(0).out, "This stop of money remains");

@@ -41,6 +41,7 @@ pub mod ticket_loop;
 pub mod triage_history;
 pub mod tuning;
 pub mod upgrade;
+pub mod why;
 pub mod work_so_far;
 
 pub use clock::now;

@@ -96,12 +96,7 @@ impl RepoClient {
 
     /// Starts a run from Markdown or from a ticket's URL alone. The flow `investigate` takes only a URL.
     ///
-    /// A run from Markdown gets the id `own_id`, so a repeated call starts no second one.
-    pub async fn start_from_text(&self, sender: Sender, text: &str, flow: Option<&str>, own_id: &str) -> Result<Run> {
-        self.start_on_base(sender, text, flow, "", own_id).await
-    }
-
-    /// Works as [`Self::start_from_text`]. An empty `base` is the usual one.
+    /// A run from Markdown gets the id `own_id`, so a repeated call starts no second one. An empty `base` is the usual one.
     pub async fn start_on_base(
         &self,
         sender: Sender,

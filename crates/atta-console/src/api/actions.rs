@@ -24,14 +24,17 @@ pub(super) struct Start {
     task: String,
     /// The default is `relay`.
     flow: Option<String>,
+    /// The branch to start from. The default is the repository's base.
+    #[serde(default)]
+    base: String,
 }
 
-pub(super) async fn start(caller: Caller, Start { task, flow }: Start) -> Reply<RunView> {
+pub(super) async fn start(caller: Caller, Start { task, flow, base }: Start) -> Reply<RunView> {
     if caller.app.host.is_superseded() {
         return Err(Problem::new(say!("console.replaced"), say!("console.replaced_hint")).into());
     }
     Ok(RunView::of(
-        &caller.client().start_from_text(Sender::Edge, &task, flow.as_deref(), &caller.request_id[..10]).await?,
+        &caller.client().start_on_base(Sender::Edge, &task, flow.as_deref(), &base, &caller.request_id[..10]).await?,
     ))
 }
 

@@ -10,6 +10,7 @@ use std::sync::Arc;
 use atta_client::audit::Entry;
 use atta_client::inbox::{self, Inbox};
 use atta_client::proposals;
+use atta_client::why::{WhyView, explain};
 use atta_field::Hotspot;
 use atta_flow::view::RunView;
 use atta_warden::canary::Action;
@@ -25,6 +26,7 @@ use crate::records::{self, ACTS_PAGE, ActFilter};
 use crate::request::{Caller, Reply};
 
 const MAX_HOTSPOTS: usize = 2000;
+const MAX_DEPOSITS: usize = 1000;
 const TRANSCRIPT_BYTES: usize = 256 << 10;
 
 pub(crate) fn routes() -> Router<Arc<App>> {
@@ -48,6 +50,7 @@ pub(crate) fn routes() -> Router<Arc<App>> {
         .get("/field/location", "A location's deposits, issues and runs", |caller, place: LocationKey| async move {
             reads::location(&caller, &place).await
         })
+        .get("/why", "Trace a location, a run, an issue or a pull request back to its deposits", why)
         .post("/field/not-now", "Suppress a location's current findings", actions::not_now)
         .post("/field/not-now/undo", "Take back each \"not now\" of a location", actions::undo_not_now)
         .get("/proposals", "All proposals", all_proposals)
@@ -162,6 +165,19 @@ struct Ranking {
 
 async fn field(caller: Caller, Ranking { top, scope }: Ranking) -> Reply<Vec<Hotspot>> {
     Ok(caller.bus().field(caller.repo(), top.unwrap_or(20).min(MAX_HOTSPOTS), scope.as_deref(), None).await?)
+}
+
+#[derive(Deserialize, JsonSchema)]
+struct Thing {
+    /// A location, a folder, a run's id, or the URL or number of an issue or a pull request.
+    thing: String,
+    /// How many deposits to give for a location. The default is 20, and the maximum is 1000.
+    top: Option<usize>,
+}
+
+async fn why(caller: Caller, Thing { thing, top }: Thing) -> Reply<WhyView> {
+    let top = top.unwrap_or(20).min(MAX_DEPOSITS);
+    Ok(explain(&caller.client(), &caller.app.host.saved(), &thing, top).await?.view())
 }
 
 async fn all_proposals(caller: Caller, _: NoInput) -> Reply<Vec<proposals::ProposalView>> {

@@ -107,3 +107,22 @@ pub struct Wait {
     /// The longest time to wait, at most 3600. The default is 3600 if the client takes progress, and otherwise 50.
     pub seconds: Option<u64>,
 }
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Why {
+    /// A location, a run's id, or the URL or number of an issue or a pull request.
+    pub thing: String,
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Logs {
+    pub run: String,
+    /// Only this step, or this role.
+    pub step: Option<String>,
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Nothing {}

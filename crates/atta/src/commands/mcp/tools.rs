@@ -6,6 +6,8 @@ use anyhow::Result;
 use atta_bus::{RunKey, Sender, random_id};
 use atta_client::bug_report::BugReport;
 use atta_client::costs::Spending;
+use atta_client::status::Status;
+use atta_client::why::explain;
 use atta_client::work_so_far::{Source, WorkSoFar};
 use atta_flow::features::investigation;
 use atta_flow::model::Halt;
@@ -17,14 +19,17 @@ use rmcp::model::{Tool, ToolAnnotations};
 use schemars::JsonSchema;
 use serde_json::{Value, from_value, json};
 
-use super::arguments::{Answer, Cost, Diff, Field, Investigate, List, Plan, Revise, Show, Start, Steer, Wait};
+use super::arguments::{
+    Answer, Cost, Diff, Field, Investigate, List, Logs, Nothing, Plan, Revise, Show, Start, Steer, Wait, Why,
+};
 use crate::args::Global;
 use crate::client::Client;
 use crate::local::Need;
 
 const ACTIONS: [&str; 7] = ["start", "investigate", "plan", "answer", "revise", "steer", "cancel"];
 /// Claude Code takes 25,000 tokens from a tool.
-const DIFF_BYTES: usize = 50_000;
+const MOST_BYTES: usize = 50_000;
+const DEPOSITS: usize = 10;
 
 pub fn acts(name: &str) -> bool {
     ACTIONS.contains(&name)
@@ -51,6 +56,9 @@ pub fn all() -> Vec<Tool> {
         tool::<Steer>("steer", english!("mcp.steer")),
         tool::<Show>("cancel", english!("mcp.cancel")),
         tool::<Field>("field", english!("mcp.field")),
+        tool::<Why>("why", english!("mcp.why")),
+        tool::<Logs>("logs", english!("mcp.logs")),
+        tool::<Nothing>("status", english!("mcp.status")),
     ]
 }
 
@@ -106,6 +114,15 @@ pub async fn call(global: &Global, name: &str, arguments: Value) -> Result<Value
             let Field { top, scope } = from_value(arguments)?;
             Ok(json!(client.bus.field(&client.repo, top.unwrap_or(20), scope.as_deref(), None).await?))
         }
+        "why" => {
+            let Why { thing } = from_value(arguments)?;
+            Ok(json!(explain(&client.unnamed(), &client.saved(), &thing, DEPOSITS).await?.view()))
+        }
+        "logs" => logs(client, from_value(arguments)?).await,
+        "status" => {
+            let (Nothing {}, index) = (from_value(arguments)?, client.saved().index(None).await?);
+            Ok(json!(Status::read(&client.bus, Some(&client.repo), &index, client.bus.workers().await?).await?))
+        }
         _ => Err(Problem::new(english!("mcp.no_such_tool", name), "").into()),
     }
 }
@@ -143,9 +160,27 @@ async fn diff(client: &Client, Diff { run, offset }: Diff) -> Result<Value> {
     let WorkSoFar { patch, source } = client.unnamed().work_so_far(&run).await?;
     let text = atta_text::decode_lossy(&patch);
     let start = text.floor_char_boundary(offset.unwrap_or(0));
-    let end = text.floor_char_boundary(start + DIFF_BYTES);
+    let end = text.floor_char_boundary(start + MOST_BYTES);
     Ok(json!({
         "run": run.header.id, "base_commit": run.work.base.commit, "commit": run.work.head.commit,
         "diff": text[start..end], "mid_step": source == Source::Session, "next_offset": (end < text.len()).then_some(end),
     }))
+}
+
+/// Returns the end of the output, because that says why a step has failed.
+async fn logs(client: &Client, Logs { run, step }: Logs) -> Result<Value> {
+    let (key, mut cursor, mut attempt) = (client.find_key(&run).await?, 0, None);
+    let (mut text, mut is_cut) = (String::new(), false);
+    while let Some(chunk) = client.bus.next_transcript(&key, &mut cursor).await? {
+        if chunk.prompt || step.as_ref().is_some_and(|name| ![&chunk.path, &chunk.role].contains(&name)) {
+            continue;
+        } else if attempt.replace(chunk.attempt) != Some(chunk.attempt) {
+            text += &format!("\n== {} {} (#{})\n", chunk.path, chunk.role, chunk.attempt);
+        }
+        text += &chunk.text;
+        let excess = text.floor_char_boundary(text.len().saturating_sub(MOST_BYTES));
+        text.replace_range(..excess, "");
+        is_cut |= excess > 0;
+    }
+    Ok(json!({"text": text, "cut": is_cut}))
 }
