@@ -192,7 +192,8 @@ impl Origin {
             (_, Some(commit)) | (Some(commit), None) => Ok(commit),
             (None, None) => match self.git.commit_of(branch).await {
                 Some(commit) => Ok(commit),
-                None if self.git.commit_of("HEAD").await.is_none() => {
+                // A colony's own clone of a forge's repository has no HEAD.
+                None if self.forge.is_none() && self.git.commit_of("HEAD").await.is_none() => {
                     Err(Problem::new(english!("git.no_commit"), english!("git.no_commit_hint")))
                 }
                 None => Err(Problem::new(english!("git.no_base", branch), english!("git.no_base_hint"))),
