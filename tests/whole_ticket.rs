@@ -202,6 +202,7 @@ fn the_screenshot_of_a_failing_test_is_paired_and_shown_on_github_and_gitlab() {
         let checks = world.shell_project().replace("sh run-tests.sh", test);
         world.git(&["push", "-q", &host.clone_url("owner"), "main"]);
         world.use_forge(&host, &host.url(), &format!("ci = 'none'\n{checks}\nartifacts = ['out/**']"));
+        world.script("implementer", "mkdir out; cp shot.png out/page.png; plain");
         let run = world.json(&["run", "../task.md", "--flow", "resolve"], 0);
         let (pairs, body) = (&run["evidence"][0]["pairs"], the_pull(&host).body);
         assert_eq!([&pairs[0]["name"], &pairs[1]["name"]], ["out/page.png", "out/trace.txt"]);

@@ -9,7 +9,7 @@ use atta_flow::model::RepoName;
 use atta_flow::run::Run;
 use atta_screen::personal::Mask;
 use atta_screen::secrets::Secrets;
-use atta_text::{Media, decode, english, headline};
+use atta_text::{Media, decode_damaged, english, headline};
 use atta_wire::task::Origin;
 use atta_wire::{Attachment, ReadTicket, Task, Ticket, digest};
 
@@ -73,7 +73,7 @@ impl<'a> BugReport<'a> {
         if is_media {
             return Ok(bytes);
         }
-        let text = decode(&bytes).map_err(|cause| anyhow!(english!("attachment.unknown_format", cause)))?;
+        let text = decode_damaged(&bytes).map_err(|cause| anyhow!(english!("attachment.unknown_format", cause)))?;
         Ok(self.masked(&text).into_bytes())
     }
 

@@ -9,6 +9,7 @@ use anyhow::Result;
 use atta_sandbox::files::remove;
 use atta_text::{english, some_of};
 use atta_wire::Base;
+use globset::{GlobBuilder, GlobSet};
 
 use crate::git::{Git, joined, paths};
 use crate::mirror::Mirror;
@@ -22,7 +23,7 @@ pub struct Checkout {
     pub(crate) base: Base,
     pub(crate) git: Git,
     tree: PathBuf,
-    /// A snapshot leaves out these untracked files.
+    /// A snapshot leaves out these untracked files. An entry with `*` is a pattern.
     private: Vec<String>,
     pub(crate) locked: Arc<LockedDir>,
 }
@@ -32,6 +33,11 @@ fn pattern(path: &str) -> String {
     let escaped =
         path.chars().flat_map(|c| matches!(c, '*' | '?' | '[' | '\\' | ' ').then_some('\\').into_iter().chain([c]));
     format!("/{}", escaped.collect::<String>())
+}
+
+/// Returns the gitignore pattern for a path, or for a pattern such as `out/**`.
+fn private_pattern(entry: &str) -> String {
+    if entry.contains('*') { format!("/{entry}") } else { pattern(entry) }
 }
 
 impl Checkout {
@@ -75,7 +81,7 @@ impl Checkout {
 
     pub(crate) fn excludes(&self) -> Result<String> {
         let file = self.file("excludes");
-        let private: Vec<String> = self.private.iter().map(|path| pattern(path)).collect();
+        let private: Vec<String> = self.private.iter().map(|entry| private_pattern(entry)).collect();
         fs::write(&file, format!("{ALWAYS_IGNORED}{}", private.join("\n")))?;
         Ok(format!("--exclude-from={}", file.display()))
     }
@@ -92,19 +98,27 @@ impl Checkout {
     pub(crate) async fn untracked(&self, git: &Git) -> Result<Vec<PathBuf>> {
         let listed = git.bytes(&["ls-files", "-z", "--others", "--exclude-standard", &self.excludes()?]).await?;
         // A `.gitignore` can override the exclude patterns, so the paths are filtered again.
-        let never_committed = self.never_committed();
-        Ok(paths(&listed).filter(|path| !path.ancestors().any(|place| never_committed.contains(place))).collect())
+        let is_never_committed = self.is_never_committed()?;
+        Ok(paths(&listed).filter(|path| !is_never_committed(path)).collect())
     }
 
-    /// Returns the private files, and the files that set-up created and the repository does not ignore.
-    pub(crate) fn never_committed(&self) -> BTreeSet<PathBuf> {
-        let setup_outputs = fs::read(self.file("products")).unwrap_or_default();
-        paths(&setup_outputs).chain(self.private.iter().map(PathBuf::from)).collect()
+    /// Returns a test for the private files and for those that set-up created.
+    pub(crate) fn is_never_committed(&self) -> Result<impl Fn(&Path) -> bool + use<>> {
+        let globs = self.private.iter().filter(|entry| entry.contains('*'));
+        let globs = GlobSet::new(globs.filter_map(|glob| GlobBuilder::new(glob).literal_separator(true).build().ok()))?;
+        let places: BTreeSet<PathBuf> = self.products().chain(self.private.iter().map(PathBuf::from)).collect();
+        Ok(move |path: &Path| path.ancestors().any(|place| places.contains(place) || globs.is_match(place)))
     }
 
-    /// Returns the same files as the lines of a gitignore file.
+    /// Returns the files that set-up and services have created, and that the repository does not ignore.
+    fn products(&self) -> impl Iterator<Item = PathBuf> + use<> {
+        Vec::from_iter(paths(&fs::read(self.file("products")).unwrap_or_default())).into_iter()
+    }
+
+    /// Returns all that is never committed, as the lines of a gitignore file.
     pub fn never_committed_patterns(&self) -> String {
-        self.never_committed().iter().map(|path| pattern(&path.to_string_lossy()) + "\n").collect()
+        let products = self.products().map(|path| pattern(&path.to_string_lossy()));
+        products.chain(self.private.iter().map(|entry| private_pattern(entry))).map(|line| line + "\n").collect()
     }
 
     /// Lists the untracked files that are not ignored. A folder without a tracked file stands for all that it has.
@@ -116,7 +130,7 @@ impl Checkout {
     /// Keeps out of snapshots what services have made since `new_places` returned `before`. Returns a note about it.
     pub async fn never_commit_new_since(&self, before: &BTreeSet<PathBuf>) -> Result<Option<String>> {
         let made = Vec::from_iter(self.new_places().await?.difference(before).cloned());
-        fs::write(self.file("products"), joined(self.never_committed().iter().chain(&made)))?;
+        fs::write(self.file("products"), joined(&BTreeSet::from_iter(self.products().chain(made.iter().cloned()))))?;
         let names = Vec::from_iter(made.iter().map(|path| path.display().to_string()));
         Ok((!made.is_empty()).then(|| english!("team.made_by_services", paths = some_of(&names))))
     }

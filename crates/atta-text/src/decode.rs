@@ -105,7 +105,8 @@ pub(crate) fn detect(bytes: &[u8]) -> &'static Encoding {
     }
     let sample = &bytes[..bytes.len().min(Encoding::ascii_valid_up_to(bytes) + SAMPLE_BYTES)];
     let mut detector = EncodingDetector::new(Iso2022JpDetection::Deny);
-    detector.feed(sample, sample.len() == bytes.len());
+    // The bytes may end in the middle of a character, which must not rule their encoding out.
+    detector.feed(sample, false);
     // The detector's other answers, such as windows-1252, fit nearly any bytes. They would hide damage to a UTF-8 file.
     let detected = detector.guess(None, Utf8Detection::Allow);
     if detected == SHIFT_JIS || detected == EUC_JP { detected } else { UTF_8 }
@@ -114,6 +115,15 @@ pub(crate) fn detect(bytes: &[u8]) -> &'static Encoding {
 /// Reads a file that a person or a tool wrote. Every line end becomes LF.
 pub fn decode(bytes: &[u8]) -> Result<String, NotText> {
     Decoded::exact(bytes).map(|decoded| normalised(decoded.text))
+}
+
+/// Like [`decode`], but takes a text with a few bad bytes too, such as a log that was cut in mid-character.
+pub fn decode_damaged(bytes: &[u8]) -> Result<String, NotText> {
+    decode(bytes).or_else(|cause| {
+        let text = decode_lossy(bytes);
+        let is_mostly_text = text.matches(char::REPLACEMENT_CHARACTER).count() * 100 <= text.chars().count();
+        if cause != NotText::Binary && is_mostly_text { Ok(normalised(text)) } else { Err(cause) }
+    })
 }
 
 /// Reads bytes that must be shown even if they are damaged, such as a program's output. Line ends are kept.
@@ -150,6 +160,16 @@ pub(crate) mod tests {
             }
         }
         assert_eq!(decode("\u{feff}a\n\u{feff}b\n".as_bytes()).unwrap(), "a\nb\n");
+    }
+
+    #[test]
+    fn a_log_that_ends_in_mid_character_keeps_its_lines() {
+        let lines = "注文の保存に失敗しました\n".repeat(20);
+        for mut bytes in saved(&format!("{lines}完了")) {
+            bytes.pop();
+            assert_eq!(decode_damaged(&bytes), Ok(format!("{lines}完\u{fffd}")));
+        }
+        assert!(decode_damaged(b"PK\x03\x04\xff\xfe\x80").is_err() && decode_damaged(b"a\0b").is_err());
     }
 
     #[test]

@@ -22,7 +22,7 @@ mod units;
 mod word_list;
 
 pub use csv::csv;
-pub use decode::{Decoded, NotText, decode, decode_lossy};
+pub use decode::{Decoded, NotText, decode, decode_damaged, decode_lossy};
 pub use gist::Gist;
 pub use json_reader::{JsonMistake, JsonReader};
 pub use language::Language;

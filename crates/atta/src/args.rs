@@ -22,7 +22,12 @@ pub struct RunArg {
 
 /// Returns seconds since the Unix epoch.
 pub fn since(text: &str) -> Result<i64, String> {
-    let day = || format!("{text}T00:00:00Z").parse::<jiff::Timestamp>().ok();
+    let day = || {
+        let date = ["%Y-%m-%d", "%Y/%m/%d", "%Y年%m月%d日"]
+            .iter()
+            .find_map(|form| jiff::civil::Date::strptime(form, text).ok());
+        format!("{}T00:00:00Z", date?).parse::<jiff::Timestamp>().ok()
+    };
     let ago = || i64::try_from(humantime::parse_duration(text).ok()?.as_secs()).ok();
     let exact = text.parse::<jiff::Timestamp>().ok().or_else(day).map(|time| time.as_second());
     let seconds = exact.or_else(|| Some(atta_client::now() / 1_000_000 - ago()?));

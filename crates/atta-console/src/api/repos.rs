@@ -44,6 +44,9 @@ pub(super) async fn pause(caller: Caller, PauseOne { reason }: PauseOne) -> Repl
 
 pub(super) async fn unpause(caller: Caller, Reason { reason }: Reason) -> Reply<Status> {
     let unpause = async { Ok(stops::unpause_only(caller.bus(), caller.repo(), &caller.person.name).await?) };
-    caller.once(caller.client().act(Kind::Unpaused, "", &reason), unpause).await?;
+    // The record must not say that someone ended a pause that was not there.
+    if caller.bus().stops().await?.stops.iter().any(|stop| stop.repo == *caller.repo()) {
+        caller.once(caller.client().act(Kind::Unpaused, "", &reason), unpause).await?;
+    }
     reads::status(&caller).await
 }

@@ -52,7 +52,7 @@ impl Checkout {
 
     /// Adds to the draft the ignored files that clearly belong in the change. Uncertain files are reported as left out.
     pub(super) async fn classify_ignored(&self, draft: &mut Draft, places: Paths) -> Result<()> {
-        let (began, never_committed) = (fs::metadata(self.file("began"))?, self.never_committed());
+        let (began, is_never_committed) = (fs::metadata(self.file("began"))?, self.is_never_committed()?);
         for (before, path) in
             fs::read_to_string(self.file("began"))?.split('\0').filter_map(|copy| copy.split_once(' '))
         {
@@ -61,7 +61,7 @@ impl Checkout {
             }
         }
         let is_new = |path: &PathBuf| {
-            !(draft.before.contains_key(path) || draft.written.contains(path) || never_committed.contains(path))
+            !(draft.before.contains_key(path) || draft.written.contains(path) || is_never_committed(path))
         };
         let is_touched = |metadata: &Metadata| changed_at(metadata) >= changed_at(&began);
         let (mut found, mut output) = (Found::new(), Paths::new());

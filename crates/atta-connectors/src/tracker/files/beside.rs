@@ -22,12 +22,18 @@ pub fn files(markdown: &Path, text: &str) -> Vec<(String, PathBuf)> {
 }
 
 pub(super) fn in_folder(markdown: &Path) -> Vec<(String, PathBuf)> {
-    let entries = beside(markdown, ATTACHMENTS).ok().and_then(|folder| folder.read_dir().ok());
-    let read = |entry: std::fs::DirEntry| {
-        let name = entry.file_name().to_string_lossy().into_owned();
-        (entry.file_type().ok()?.is_file() && !name.starts_with('.')).then(|| (name, entry.path()))
-    };
-    let mut found: Vec<_> = entries.into_iter().flatten().flatten().filter_map(read).collect();
+    let (mut found, mut folders) =
+        (Vec::new(), Vec::from_iter(beside(markdown, ATTACHMENTS).map(|top| (String::new(), top))));
+    while let Some((prefix, folder)) = folders.pop() {
+        for entry in folder.read_dir().into_iter().flatten().flatten() {
+            let own = entry.file_name().to_string_lossy().into_owned();
+            match entry.file_type().ok().filter(|_| !own.starts_with('.')) {
+                Some(kind) if kind.is_dir() => folders.push((format!("{prefix}{own}/"), entry.path())),
+                Some(kind) if kind.is_file() => found.push((format!("{prefix}{own}"), entry.path())),
+                Some(_) | None => {}
+            }
+        }
+    }
     found.sort();
     found
 }
@@ -61,7 +67,14 @@ mod tests {
     fn a_task_gets_its_folder_and_what_it_shows_but_nothing_outside_or_hidden() {
         let top = tempfile::tempdir().unwrap();
         let folder = top.path().join("tasks");
-        for name in ["tasks/a.files/x.log", "tasks/img/画 面.png", "tasks/.private/y.txt", "tasks/code.py", "z.txt"] {
+        for name in [
+            "tasks/a.files/x.log",
+            "tasks/a.files/logs/y.log",
+            "tasks/img/画 面.png",
+            "tasks/.private/y.txt",
+            "tasks/code.py",
+            "z.txt",
+        ] {
             std::fs::create_dir_all(top.path().join(name).parent().unwrap()).unwrap();
             std::fs::write(top.path().join(name), "text").unwrap();
         }
@@ -71,8 +84,7 @@ mod tests {
             <img width=9 src=\"gone.png\"> ![](https://a.test/far.png)";
         let found = files(&folder.join("a.md"), text).into_iter();
         let found = Vec::from_iter(found.map(|(name, path)| format!("{name} {}", read(&folder, &path).is_ok())));
-        let expected =
-            "x.log true, img/画 面.png true, ../z.txt false, .private/y.txt false, link.txt false, gone.png false";
+        let expected = "logs/y.log true, x.log true, img/画 面.png true, ../z.txt false, .private/y.txt false, link.txt false, gone.png false";
         assert_eq!(found.join(", "), expected);
     }
 }

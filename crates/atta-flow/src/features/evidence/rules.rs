@@ -146,8 +146,9 @@ pub fn after(proofs: &[Proof], start: &Take, now: &Take, tree: &str) -> Judged {
         last.retired.extend(removed);
     }
     faults.dedup();
+    let has_tests = proofs.iter().any(|proof| proof.kind() != ProofKind::Captured);
     match faults.is_empty() && !proofs.is_empty() {
-        true => now.verdict(StepOutcome::Pass, english!("evidence.holds"), proofs),
+        true => now.verdict(StepOutcome::Pass, english!("evidence.holds", has_tests), proofs),
         false if proofs.is_empty() => now.verdict(StepOutcome::Fail, english!("evidence.not_taken"), Vec::new()),
         false => {
             now.verdict(StepOutcome::Fail, english!("evidence.does_not_hold", faults = faults.join("; ")), Vec::new())
