@@ -19,7 +19,7 @@ pub use prost::{DecodeError, Message};
 use sha2::{Digest, Sha256};
 
 /// The newest log format that this version reads.
-pub const LOG_FORMAT: u32 = 6;
+pub const LOG_FORMAT: u32 = 7;
 
 /// The id of each sealed run starts with this, so that a queue can tell its orders from real work by their subjects.
 pub const SEALED_PREFIX: &str = "eval-";
