@@ -27,9 +27,6 @@ use axum::routing::{get, post};
 use self::app::App;
 pub use self::host::Host;
 
-/// This fits the largest task, with room for JSON's escapes.
-const MAX_BODY_BYTES: usize = 2 * atta_flow::task::MAX_TASK_BYTES;
-
 static STYLE: LazyLock<String> =
     LazyLock::new(|| [include_str!("../assets/console.css"), atta_eval::page::STYLE].concat());
 
@@ -58,6 +55,6 @@ pub fn routes(host: impl Host + 'static, signer: Signer) -> Router {
         .route("/assets/icon.svg", asset("image/svg+xml", include_str!("../assets/icon.svg")))
         .fallback(pages::frame::not_found)
         .layer(from_fn_with_state(app.clone(), access::guard))
-        .layer(DefaultBodyLimit::max(MAX_BODY_BYTES));
+        .layer(DefaultBodyLimit::max(request::MAX_BODY_BYTES));
     routes.with_state(app)
 }

@@ -21,6 +21,9 @@ use serde_json::{Value, json};
 use crate::app::App;
 use crate::person::{Person, Repos};
 
+/// This fits the largest task, with room for JSON's escapes.
+pub(crate) const MAX_BODY_BYTES: usize = 2 * atta_flow::task::MAX_TASK_BYTES;
+
 pub(crate) type Reply<T> = Result<T, Refusal>;
 
 pub(crate) struct Refusal {

@@ -5,8 +5,8 @@ use std::collections::{BTreeSet, VecDeque};
 use jiff::Timestamp;
 
 use crate::Field;
-use crate::ledger::key;
 use crate::location::FILE;
+use crate::marks::key;
 use crate::reading::Reading;
 
 const WHY: [&str; 4] = ["recently changed", "random", "hotspot", "cooling follow-up"];

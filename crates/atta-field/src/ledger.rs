@@ -8,9 +8,8 @@ use jiff::Timestamp;
 use rustc_hash::FxBuildHasher;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
-use sha2::{Digest, Sha256};
 
-use crate::marks::{Mark, Marks};
+use crate::marks::{Mark, Marks, key};
 use crate::scans::{Scans, unread_key};
 use crate::{DAY, Deposit, FIXED, Frame, SCAN, meta};
 
@@ -85,11 +84,6 @@ pub(crate) struct Ledger {
     cited: BTreeSet<u64>,
     #[serde(skip)]
     keys: HashSet<u64, FxBuildHasher>,
-}
-
-pub(crate) fn key(first: &str, second: &str) -> u64 {
-    let hash = Sha256::new().chain_update((first.len() as u64).to_le_bytes()).chain_update(first).chain_update(second);
-    hash.finalize().iter().take(8).fold(0, |key, byte| key << 8 | u64::from(*byte))
 }
 
 fn intern<T: std::hash::Hash + Eq>(table: &mut Table<T>, value: T) -> u32 {

@@ -8,6 +8,12 @@ use std::iter::successors;
 use std::num::NonZeroU32;
 
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
+use sha2::{Digest, Sha256};
+
+pub(crate) fn key(first: &str, second: &str) -> u64 {
+    let hash = Sha256::new().chain_update((first.len() as u64).to_le_bytes()).chain_update(first).chain_update(second);
+    hash.finalize().iter().take(8).fold(0, |key, byte| key << 8 | u64::from(*byte))
+}
 
 #[derive(Clone, Copy, Default, Serialize, Deserialize)]
 pub(crate) struct Mark {

@@ -129,5 +129,5 @@ impl Scans {
 }
 
 pub(crate) fn unread_key(location: &str) -> u64 {
-    crate::ledger::key("", location)
+    crate::marks::key("", location)
 }

@@ -11,4 +11,5 @@ pub(crate) mod peers;
 pub(crate) mod process;
 pub(crate) mod rounds;
 pub(crate) mod settings;
+mod state_guard;
 pub(crate) mod suspend;

@@ -21,10 +21,10 @@ use tokio::sync::Notify;
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
-use super::lost_state::StateGuard;
 use super::news::News;
 use super::peers::Peers;
 use super::settings::{Group, Settings};
+use super::state_guard::StateGuard;
 
 const CACHED_RELEASES: NonZeroUsize = NonZeroUsize::new(16).unwrap();
 /// A timer stands still while the machine sleeps, so a long wait is made of shorter ones.

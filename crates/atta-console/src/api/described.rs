@@ -63,7 +63,7 @@ impl Parameters {
 fn refuse_body(rejection: JsonRejection) -> Refusal {
     match rejection.status() {
         status @ StatusCode::PAYLOAD_TOO_LARGE => {
-            Refusal::new(status, say!("console.body_too_large", bytes = crate::MAX_BODY_BYTES), "")
+            Refusal::new(status, say!("console.body_too_large", bytes = crate::request::MAX_BODY_BYTES), "")
         }
         status => Refusal::new(status, rejection.body_text(), &say!("console.bad_body_hint")),
     }

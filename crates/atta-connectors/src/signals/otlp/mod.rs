@@ -7,21 +7,18 @@ mod wire;
 
 use std::io::Read;
 
-use atta_field::Deposit;
 use atta_text::english;
-use atta_wire::Deployment;
 use flate2::read::MultiGzDecoder;
 use parking_lot::Mutex;
 
 use self::reader::Reader;
+pub use self::reader::{Slow, Telemetry};
 pub use self::tallies::{Receipt, Tallies};
 use self::wire::{LogRecord, Span};
 use super::{Context, Report};
 
 /// The most bytes of one request, before and after decompression.
 pub const LARGEST_REQUEST: usize = 16 << 20;
-/// The kind of a span that answers a request.
-const SERVER: u64 = 2;
 
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub enum Signal {
@@ -35,29 +32,6 @@ pub struct Request<'a> {
     /// Otherwise the body is protobuf.
     pub is_json: bool,
     pub body: &'a [u8],
-}
-
-/// From how many milliseconds on a service's requests and queries are slow.
-#[derive(Debug, Clone, Copy)]
-pub struct Slow {
-    pub request_ms: u64,
-    pub query_ms: u64,
-}
-
-impl Default for Slow {
-    fn default() -> Self {
-        Self { request_ms: 1000, query_ms: 500 }
-    }
-}
-
-#[derive(Default)]
-pub struct Telemetry {
-    pub deposits: Vec<Deposit>,
-    /// The releases that sent it, with or without an error.
-    pub deployments: Vec<Deployment>,
-    /// The number of spans or log records that were over a limit.
-    pub rejected: u64,
-    pub receipt: Receipt,
 }
 
 /// Returns the body without its gzip, if it has that. `Ok(Err(..))` says that it is too large.

@@ -3,15 +3,16 @@
 use std::collections::{HashMap, HashSet};
 use std::hash::{DefaultHasher, Hash, Hasher};
 
-use atta_field::{deployments, meta, reach};
+use atta_field::{Deposit, deployments, meta, reach};
 use atta_text::english;
+use atta_wire::Deployment;
 use indexmap::IndexMap;
 use jiff::Timestamp;
 use serde_json::json;
 
-use super::tallies::Tallies;
-use super::wire::{KeyValue, LogRecord, Resource, Span, Visitor, attribute};
-use super::{SERVER, Slow, Telemetry, stacktrace};
+use super::stacktrace;
+use super::tallies::{Receipt, Tallies};
+use super::wire::{KeyValue, LogRecord, Resource, SERVER, Span, Visitor, attribute};
 use crate::cut;
 use crate::signals::finding::{Finding, day, endpoint, fingerprint};
 use crate::signals::strengths::{DOUBTFUL, RUNTIME_ERROR, SLOW_QUERY, SLOW_REQUEST};
@@ -29,6 +30,29 @@ const FEWEST_SLOW: u64 = 5;
 /// The lowest severities of a warning and of an error.
 const WARN: u64 = 13;
 const ERROR: u64 = 17;
+
+/// From how many milliseconds on a service's requests and queries are slow.
+#[derive(Debug, Clone, Copy)]
+pub struct Slow {
+    pub request_ms: u64,
+    pub query_ms: u64,
+}
+
+impl Default for Slow {
+    fn default() -> Self {
+        Self { request_ms: 1000, query_ms: 500 }
+    }
+}
+
+#[derive(Default)]
+pub struct Telemetry {
+    pub deposits: Vec<Deposit>,
+    /// The releases that sent it, with or without an error.
+    pub deployments: Vec<Deployment>,
+    /// The number of spans or log records that were over a limit.
+    pub rejected: u64,
+    pub receipt: Receipt,
+}
 
 /// Who sent the current spans.
 #[derive(Default, Hash)]

@@ -4,6 +4,8 @@ use prost::Message;
 use serde::{Deserialize, Deserializer};
 use serde_json::value::RawValue;
 
+/// The kind of a span that answers a request.
+pub(super) const SERVER: u64 = 2;
 /// Decoding can multiply the size of a span, so a larger one is rejected.
 const ITEM_BYTES: usize = 512 << 10;
 
@@ -84,7 +86,7 @@ fn text<'de, D: Deserializer<'de>>(field: D) -> Result<Vec<u8>, D::Error> {
 /// JSON has large numbers as text. Some exporters also write an enum by its name.
 fn number<'de, D: Deserializer<'de>>(field: D) -> Result<u64, D::Error> {
     Ok(match serde_json::Value::deserialize(field)? {
-        serde_json::Value::String(name) if name == "SPAN_KIND_SERVER" => super::SERVER,
+        serde_json::Value::String(name) if name == "SPAN_KIND_SERVER" => SERVER,
         serde_json::Value::String(digits) => digits.parse().unwrap_or(0),
         other => other.as_u64().unwrap_or(0),
     })
