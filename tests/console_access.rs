@@ -186,7 +186,7 @@ fn the_api_acts_as_the_commands_do_and_describes_every_route() {
     }
     let reads = described["paths"].as_object().unwrap().iter().filter(|(path, _)| !path.ends_with("location"));
     for (path, _) in reads.filter(|(_, methods)| methods["get"].is_object()) {
-        let request = format!("GET /api/v1{}", path.replace("{id}", id(&run)));
+        let request = format!("GET /api/v1{}", path.replace("/why", "/why?thing={id}").replace("{id}", id(&run)));
         assert_eq!(console.status(&request, &[&console.bearer]), 200, "{path}");
     }
     for reference in described.to_string().split("\"$ref\":\"#").skip(1) {
