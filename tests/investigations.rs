@@ -197,7 +197,7 @@ fn a_dry_run_posts_nothing_and_a_tracker_without_attachments_gets_the_report_as_
     cast(&world);
     world.reply("reporter", report(json!({"text": "So.", "kind": "confirmed", "evidence": ["T1"]}), "It rounds down."));
     let (url, ticket) = file_bug(&github);
-    let dry = world.json(&["investigate", &url, "--dry-run"], 0);
+    let dry = world.json(&["investigate", &format!("#{ticket}"), "--dry-run"], 0);
     assert_eq!(dry["report"]["would_write"]["comment"], format!("It rounds down.\n\n{NOTICE}"));
     let run = world.json(&["investigate", &url], 3);
     let preview = world.atta(&["approve", id(&run), "--choice", "attach", "--dry-run"]).exit(0).out;

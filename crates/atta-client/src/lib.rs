@@ -50,4 +50,4 @@ pub use packages::{find_packages, package_variables};
 pub use pools::{DEFAULT_POOL, local_pool};
 pub use repo_client::RepoClient;
 pub use repository::Repository;
-pub use start_run::{DEFAULT_FLOW, Start, choose_flow, mask_task, ticket_flow};
+pub use start_run::{DEFAULT_FLOW, Start, choose_flow, mask_task, names_ticket, ticket_flow};

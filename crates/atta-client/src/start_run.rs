@@ -52,6 +52,12 @@ pub(crate) enum TicketUse {
     TakenBy(Box<Run>),
 }
 
+/// Returns true for a URL, a number such as `#12`, and a key such as `SHOP-12`.
+pub fn names_ticket(word: &str) -> bool {
+    let is_number = word.trim_start_matches('#').parse::<u64>().is_ok();
+    word.contains("://") || is_number || atta_connectors::tracker::issue_key(word).is_some()
+}
+
 impl RepoClient {
     /// Starts a run. A refusal is an error, unless a run with this id really exists.
     pub async fn start(&self, sender: Sender, started: Started) -> Result<Start> {
@@ -94,7 +100,7 @@ impl RepoClient {
         }
     }
 
-    /// Starts a run from Markdown or from a ticket's URL alone. The flow `investigate` takes only a URL.
+    /// Starts a run from Markdown or from a ticket's URL, number or key alone. The flow `investigate` takes no Markdown.
     ///
     /// A run from Markdown gets the id `own_id`, so a repeated call starts no second one. An empty `base` is the usual one.
     pub async fn start_on_base(
@@ -106,7 +112,7 @@ impl RepoClient {
         own_id: &str,
     ) -> Result<Run> {
         let word = Some(text.trim()).filter(|text| !text.contains(char::is_whitespace));
-        let (read, id) = match (word.filter(|word| word.contains("://")), flow == Some(investigation::FLOW)) {
+        let (read, id) = match (word.filter(|word| names_ticket(word)), flow == Some(investigation::FLOW)) {
             (Some(url), true) => {
                 return self.investigate(sender, self.read_task(Query::BugReport(url.to_owned())).await?, base).await;
             }

@@ -20,14 +20,23 @@ pub async fn run(args: Records, global: &Global) -> Result<Exit> {
     } else if acts.is_empty() {
         print(&english!("audit.empty"));
     } else {
-        let heading = ["TIME (UTC)", "BY", "VIA", "RUN", "WHAT", "ABOUT", "WORDS"].map(str::to_owned).to_vec();
+        let heading = ["TIME (UTC)", "BY", "VIA", "REPO", "RUN", "WHAT", "ABOUT", "WORDS"].map(str::to_owned).to_vec();
         let rows = [heading].into_iter().chain(acts.into_iter().map(|act| row(act.into())));
         print(&table(&Vec::from_iter(rows), 0..0));
     }
     Ok(Exit::Done)
 }
 
-fn row(Entry { at, by, via, run, what, subject, text, .. }: Entry) -> Vec<String> {
+fn row(Entry { at, by, via, repo, run, what, subject, text, .. }: Entry) -> Vec<String> {
     let short = |text: Option<String>| headline(&text.unwrap_or_default().replace('\n', " "), 60);
-    vec![format!("{at:.19}").replace('T', " "), by, short(via), short(run), what, short(subject), short(text)]
+    vec![
+        format!("{at:.19}").replace('T', " "),
+        by,
+        short(via),
+        short(repo),
+        short(run),
+        what,
+        short(subject),
+        short(text),
+    ]
 }

@@ -37,8 +37,8 @@ pub struct Args {
 }
 
 pub async fn run(args: Args, global: &Global) -> Result<Exit> {
-    let is_url = args.report.contains("://");
-    let typed = (!is_url).then(|| read_task(Path::new(&args.report))).transpose()?.map(|(task, _)| task.body);
+    let is_named = atta_client::names_ticket(&args.report) && !Path::new(&args.report).is_file();
+    let typed = (!is_named).then(|| read_task(Path::new(&args.report))).transpose()?.map(|(task, _)| task.body);
     let client = Client::connect(global, Need::OwnWorker).await?;
     let (repo_client, config) = (client.repo_client().await, client.config()?);
     // A file may be a ticket of the files tracker.
@@ -52,8 +52,8 @@ pub async fn run(args: Args, global: &Global) -> Result<Exit> {
         }
         _ => None,
     };
-    let by_source = is_url || filed.is_some();
-    let text = match is_url {
+    let by_source = is_named || filed.is_some();
+    let text = match is_named {
         false => typed,
         true if client.is_elsewhere() || sentry_of(&config, &args.report).is_none() => {
             let is_sentry = !args.attach.is_empty() && client.place.remote.is_some();

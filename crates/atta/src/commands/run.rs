@@ -3,7 +3,6 @@ use std::path::{Path, PathBuf};
 use anyhow::Result;
 use atta_bus::{Journal, RunKey, random_id};
 use atta_client::bug_report::BugReport;
-use atta_connectors::tracker::issue_key;
 use atta_flow::model::RepoName;
 use atta_text::english;
 
@@ -58,9 +57,7 @@ pub async fn plan(start: Start, global: &Global) -> Result<Exit> {
 
 pub async fn run(wanted: Args, global: &Global) -> Result<Exit> {
     let args = &wanted.start;
-    let is_id = |task: &str| task.trim_start_matches('#').parse::<u64>().is_ok() || issue_key(task).is_some();
-    let is_number = |task: &str| is_id(task) && !args.task.is_file();
-    let url = args.task.to_str().filter(|task| task.contains("://") || is_number(task));
+    let url = args.task.to_str().filter(|task| atta_client::names_ticket(task) && !args.task.is_file());
     let from_file = url.is_none().then(|| read_task(&args.task)).transpose()?;
     let client = Client::connect(global, Need::OwnWorker).await?;
     let repo_client = client.repo_client().await;
