@@ -27,7 +27,7 @@ if own in priced:
     output = {"class": "B1", "title": "Prices are texts", "also": also}
 elif own == "store/accounts.py":
     found = re.search(r"^- Cannot sign in.*\((http.*)\): open", prompt, re.M)
-    output = {"class": "B1", "same_as": found[1]} if found else {"class": "B1", "search_terms": ["sign in"]}
+    output = {"class": "B1", "same_as": found[1]} if found else {"class": "B1", "search_terms": ["unknown address"]}
 else:
     output = {"class": "B2", "title": "The monthly report is slow"}
 print(json.dumps({"verdict": "done", "summary": "Judged.", "output": output}))

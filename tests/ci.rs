@@ -63,22 +63,23 @@ fn a_token_that_may_not_read_ci_stops_the_run_and_is_found_before_the_next() {
 }
 
 #[test]
-fn each_persons_first_plain_reply_to_a_question_is_told_how_to_give_an_order() {
+fn each_plain_reply_to_a_question_is_told_how_to_give_an_order() {
     let github = MockForge::github();
     let world = World::on(&github, "ci_reruns = 0").alone();
     let run = world.offered(&world.start());
     github.set_ci(commit(&run), "test", Ci::Broken, "");
     world.json(&["wait", id(&run)], 3);
-    for user in ["stranger", "reviewer", "reviewer", "owner"] {
-        github.comment(user, Topic::Pull(1), "Yes, go on.");
-    }
+    github.comment("stranger", Topic::Pull(1), "Yes, go on.");
     let helped =
-        || Vec::from_iter(github.comments(Topic::Pull(1)).into_iter().filter(|own| own.body.contains("an order")));
-    until("the reply is answered", || helped().len() >= 2);
-    world.json(&["wait", id(&run)], 3);
+        || Vec::from_iter(github.comments(Topic::Pull(1)).into_iter().filter(|own| own.body.contains("still waiting")));
+    for (earlier, user) in ["reviewer", "reviewer", "owner"].into_iter().enumerate() {
+        github.comment(user, Topic::Pull(1), "Yes, go on.");
+        until("the reply is answered", || helped().len() > earlier);
+        world.json(&["wait", id(&run)], 3);
+    }
     github.comment("owner", Topic::Pull(1), "/atta approve accept");
     world.done(&run);
-    assert_eq!(Vec::from_iter(helped().iter().map(|own| own.body.contains("@reviewer"))), [true, false]);
+    assert_eq!(Vec::from_iter(helped().iter().map(|own| own.body.contains("@reviewer"))), [true, true, false]);
 }
 
 #[test]

@@ -1,9 +1,11 @@
 //! Looks for the issues and the open pull requests that may cover a matter. No request lists a whole tracker.
 
+use std::collections::{BTreeSet, VecDeque};
+
 use anyhow::Result;
 use atta_client::bug_report::BugReport;
 use atta_connectors::forge::PullState;
-use atta_connectors::tracker::Stage;
+use atta_connectors::tracker::{Stage, Ticket};
 use atta_text::markdown::line;
 use atta_text::marker::unmark;
 use atta_text::{english, headline};
@@ -12,6 +14,9 @@ use crate::edge::connections::Connections;
 use crate::edge::errors::is_permanent;
 
 const MOST_SHOWN: usize = 12;
+/// So many single words are tried, and one that finds more tickets than this is too common to count.
+const MOST_WORDS: usize = 8;
+const MOST_FOR_A_WORD: usize = 5;
 const EXCERPT_CHARS: usize = 600;
 /// Of all pull requests, those that were active last are searched.
 const PULLS: usize = 100;
@@ -58,21 +63,24 @@ pub(in crate::edge) async fn search(connections: &Connections, terms: &[String],
     let secrets = connections.secrets().and_logins();
     let terms = Vec::from_iter(terms.iter().map(|term| secrets.mask(term).into_owned()));
     for tracker in connections.issue_trackers() {
-        for term in &terms {
+        // A person seldom uses a term's very words, so the words of a term that finds nothing are tried alone.
+        let (mut queue, mut words) =
+            (VecDeque::from_iter(terms.iter().map(|term| (term.as_str(), false))), BTreeSet::new());
+        while let Some((term, is_part)) = queue.pop_front() {
             atta_supervisor::activity::progress();
-            match tracker.search(term).await {
-                Ok(tickets) => {
-                    let public = tickets.into_iter().filter(|ticket| !ticket.private);
-                    let hit = |it: atta_connectors::tracker::Ticket| Hit {
-                        url: it.url,
-                        title: it.title,
-                        body: it.body,
-                        stage: Some(it.stage),
-                        weight: 0.0,
-                    };
-                    add(public.map(hit).collect());
-                }
-                Err(error) => unless_refused(error)?,
+            let tickets = tracker.search(term).await.or_else(|error| unless_refused(error).map(|()| Vec::new()))?;
+            if tickets.is_empty() && term.contains(' ') {
+                let new = term.split_whitespace().filter(|word| words.len() < MOST_WORDS && words.insert(*word));
+                queue.extend(new.map(|word| (word, true)));
+            } else if !is_part || tickets.len() <= MOST_FOR_A_WORD {
+                let hit = |it: Ticket| Hit {
+                    url: it.url,
+                    title: it.title,
+                    body: it.body,
+                    stage: Some(it.stage),
+                    weight: 0.0,
+                };
+                add(tickets.into_iter().filter(|ticket| !ticket.private).map(hit).collect());
             }
         }
     }
