@@ -94,7 +94,7 @@ pub(super) async fn pass(context: &RepoContext, query: Integrate) -> Result<Inte
     let stops = stops_of(&client.bus, &client.repo, &*context.process.index().await?).await?;
     let outcomes = Outcomes::new(context, &connections, query.dry_run);
     let records = outcomes.review_all().await?;
-    outcomes.follow_watches().await?;
+    let watched = outcomes.follow_watches().await?;
     if !context.is_paused().await? {
         outcomes.update_comments(&records).await;
     }
@@ -111,7 +111,7 @@ pub(super) async fn pass(context: &RepoContext, query: Integrate) -> Result<Inte
         }
     }
     let choices = match query.choose {
-        true => start_runs(&client, &outcomes, records, &stops, query.started as usize).await?,
+        true => start_runs(&client, &outcomes, records, &watched, &stops, query.started as usize).await?,
         false => Vec::new(),
     };
     Ok(Integrated { choices })
@@ -121,6 +121,7 @@ async fn start_runs(
     client: &RepoClient,
     outcomes: &Outcomes<'_>,
     mut records: Vec<TriageRecord>,
+    watched: &[atta_wire::WatchedFinding],
     stops: &[Stop],
     started: usize,
 ) -> Result<Vec<Choice>> {
@@ -132,6 +133,19 @@ async fn start_runs(
     let mut candidates = bus.candidates(repo, SPARE_CANDIDATES + caps.candidates + records.len(), withheld).await?;
     candidates
         .retain(|it| !locating.iter().any(|own| own.scope == it.hotspot.scope && own.location == it.hotspot.location));
+    // An error can arrive after its watch was followed. The next pass deals with it, so it must not be filed again.
+    let watched_at = |place: &atta_field::Hotspot| {
+        let there = watched.iter().filter(|it| it.scope == place.scope && it.location == place.location);
+        Vec::from_iter(there.map(|it| it.fingerprint.clone()))
+    };
+    for candidate in std::mem::take(&mut candidates) {
+        let own = watched_at(&candidate.hotspot);
+        if candidate.findings.iter().any(|finding| own.contains(&finding.fingerprint)) {
+            candidates.extend(bus.candidate_without(repo, &candidate.hotspot, own).await?);
+        } else {
+            candidates.push(candidate);
+        }
+    }
     for candidate in &candidates {
         activity::progress();
         outcomes.complete(&candidate.hotspot.scope, &candidate.hotspot.location, &mut records).await?;
@@ -141,7 +155,9 @@ async fn start_runs(
     // An open issue holds only what it cites.
     for candidate in &mut candidates {
         if let Some(cited) = cited_by_issues(candidate, &known)
-            && let Some(rest) = bus.candidate_without(repo, &candidate.hotspot, cited).await?
+            && let Some(rest) = bus
+                .candidate_without(repo, &candidate.hotspot, [cited, watched_at(&candidate.hotspot)].concat())
+                .await?
         {
             *candidate = rest;
         }

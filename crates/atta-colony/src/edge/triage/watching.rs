@@ -12,7 +12,7 @@ use atta_field::{Deposit, meta};
 use atta_flow::model::RunId;
 use atta_supervisor::activity;
 use atta_text::{Language, message};
-use atta_wire::{PullState, Ticket, Watch, Watches, digest};
+use atta_wire::{PullState, Ticket, Watch, WatchedFinding, Watches, digest};
 use jiff::Timestamp;
 
 use super::outcomes::Outcomes;
@@ -43,14 +43,26 @@ impl Outcomes<'_> {
         self.bus().update_watches(&self.context.repository.name, |watches| watch::begin(watches, &new)).await
     }
 
-    /// A watch that cannot be followed cools nothing, so its errors count.
-    pub async fn follow_watches(&self) -> Result<()> {
+    /// Returns the findings that a watch answers for on their issue. A watch that cannot be followed cools nothing and
+    /// answers for nothing, so its errors count.
+    pub async fn follow_watches(&self) -> Result<Vec<WatchedFinding>> {
         let (repo, now) = (&self.context.repository.name, atta_client::now());
-        let watches = if self.dry_run { Vec::new() } else { self.bus().watches(repo).await?.watches };
+        let (watches, mut watched) = (self.bus().watches(repo).await?.watches, Vec::new());
         let may_write = !watches.is_empty() && !self.context.is_paused().await?;
         for known in watches {
             activity::progress();
-            let next = if watch::is_over(&known, now) { Ok(None) } else { self.follow(&known, may_write).await };
+            let next = match (watch::is_over(&known, now), self.dry_run) {
+                (true, true) => continue,
+                (true, false) => Ok(None),
+                (false, true) => Ok(Some(known.clone())),
+                (false, false) => self.follow(&known, may_write).await,
+            };
+            if let Ok(Some(next)) = &next
+                && next.issue.is_some()
+                && next.returned_at == 0
+            {
+                watched.extend(next.findings.iter().cloned());
+            }
             match next {
                 Ok(Some(next)) if next == known => {}
                 // Another replica may have moved the watch on meanwhile.
@@ -64,7 +76,7 @@ impl Outcomes<'_> {
                 Err(error) => tracing::warn!(run = known.run, "its fix could not be followed: {error:#}"),
             }
         }
-        Ok(())
+        Ok(watched)
     }
 
     fn tracker_for(&self, watch: &Watch, issue: &Ticket) -> Option<&dyn Tracker> {
