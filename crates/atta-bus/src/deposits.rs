@@ -121,9 +121,15 @@ impl Bus {
 
     /// Moves a canary's deposits into the field. Their ids make it safe to do this twice.
     pub async fn release_deposits(&self, repo: &RepoName) -> Result<()> {
-        while let Some(held) = next_after(&self.0.deposits, &format!("{DEPOSIT}.{repo}.held"), 0).await? {
+        let subject = format!("{DEPOSIT}.{repo}.held");
+        while let Some(held) = next_after(&self.0.deposits, &subject, 0).await? {
             self.publish_deposits(format!("{DEPOSIT}.{repo}"), LINES, held.payload.into()).await?;
-            self.0.deposits.delete_message(held.sequence).await?;
+            // The command and the engine both release them, so the other may have deleted this one.
+            if let Err(error) = self.0.deposits.delete_message(held.sequence).await
+                && next_after(&self.0.deposits, &subject, 0).await?.is_some_and(|next| next.sequence == held.sequence)
+            {
+                return Err(error.into());
+            }
         }
         Ok(())
     }

@@ -354,6 +354,7 @@ fn observe() {
 /// `relay` and `resolve` call the flows `follow` and `work-item`.
 #[test]
 fn no_built_in_flow_is_left_out() {
-    let explored = "follow integrate investigate learn observe-quality plan propose quick relay resolve solo work-item";
+    let explored =
+        "follow integrate investigate learn locate observe-quality plan propose quick relay resolve solo work-item";
     assert_eq!(World::new("relay", "").engine.flows().join(" "), explored, "give the new flow a test in this file");
 }

@@ -60,11 +60,10 @@ impl Examination {
         pinned.notes.iter().for_each(|note| self.note("base", Status::Warning, &note.text, ""));
         let (release, config) = (&pinned.release, &pinned.release.config);
         // The permissions come first, because git's own error would not name a missing one.
-        let may_deliver = match connections.forge() {
-            Ok(forge) => self.forge_permissions(forge, &pinned.base.branch).await,
-            Err(_) => place.remote.is_none() && config.forge.is_none(),
-        };
-        if may_deliver {
+        if let Ok(forge) = connections.forge() {
+            self.forge_permissions(forge, &pinned.base.branch).await;
+        }
+        if place.remote.is_none() && config.forge.is_some() == connections.config.forge.is_some() {
             let what =
                 if config.forge.is_some() { english!("doctor.can_push") } else { english!("doctor.can_write_branch") };
             let delivery = atta_colony::check_delivery(repository, &pinned.base, config, &connections, true).await;

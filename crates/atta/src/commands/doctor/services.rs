@@ -56,15 +56,13 @@ impl Examination {
         }
     }
 
-    /// Returns true if nothing that a run needs is missing.
-    pub(super) async fn forge_permissions(&mut self, forge: &dyn Forge, base: &str) -> bool {
+    pub(super) async fn forge_permissions(&mut self, forge: &dyn Forge, base: &str) {
         let (part, missing) = ("forge permissions", forge.missing_permissions(base).await);
         let has_all = missing.as_ref().is_ok_and(Vec::is_empty);
         self.permissions(part, Status::Error, missing.map_err(Into::into));
         if has_all && let Some(extra) = forge.missing_extra_permission().await.transpose() {
             self.permissions(part, Status::Warning, extra.map(|what| vec![what]).map_err(Into::into));
         }
-        has_all
     }
 
     pub(super) async fn forge_rules(&mut self, forge: &dyn Forge, base: &str, delivery: &Delivery) {
