@@ -42,7 +42,7 @@ fn an_issue_cites_the_candidates_that_were_taken_in_and_only_the_signals_of_its_
     for (mut output, expected, for_loop) in [
         (json!({}), "KeyError at a.py", true),
         (json!({"also": ["a.py", "other.py"]}), "KeyError at a.py", true),
-        (json!({"also": ["b.py"]}), "KeyError at a.py, KeyError at b.py, Timeout at b.py", true),
+        (json!({"also": ["b.py"]}), "KeyError at a.py, KeyError at b.py", true),
         (json!({"also": ["`./b.py:12`"], "about": [1]}), "KeyError at a.py, KeyError at b.py", true),
         (json!({"also": ["b.py"], "about": [1, 3]}), "KeyError at a.py, Timeout at b.py", true),
         (json!({"also": ["b.py"], "title": "A KeyError"}), "KeyError at a.py, KeyError at b.py", true),

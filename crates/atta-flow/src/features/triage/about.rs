@@ -29,8 +29,8 @@ fn chosen(run: &Run, signals: &[CitedSignal], first: u64) -> Vec<CitedSignal> {
     if !numbered.is_empty() {
         return numbered;
     }
-    // The role has numbered only other places' signals, so it took this place in for what they have in common.
-    if !numbers.is_empty() && signals.iter().any(|signal| signal.is_tied) {
+    // A place is taken in for what it has in common with the judged one, unless the role numbers its other signals.
+    if signals.iter().any(|signal| signal.is_tied) {
         return signals.iter().filter(|signal| signal.is_tied).cloned().collect();
     }
     let texts = |keys: &[&str]| {
