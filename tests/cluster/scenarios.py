@@ -180,7 +180,10 @@ def the_released_chart_needs_a_repository_a_token_and_a_key(colony: Colony) -> N
     colony.gitea.commit(colony.repo, "atta.toml", '[checks]\ntest = "cat tests/*.sh | sh -e"\n')
     colony.values = {key: colony.values[key] for key in ["repos", "edge"]}
     colony.values["agents"] = {"secrets": {"ANTHROPIC_API_KEY": "no-model-takes-this"}}
+    # The chart's defaults include a claim for backups.
+    colony.volume("backups")
     colony.install()
+    colony.kubectl("wait", "--for=condition=complete", "job/atta-first-backup", "--timeout=3m")
     colony.helm("test", "atta", "--logs")
     colony.kubectl("exec", "deployment/atta-agents", "--", "sh", "-c", "command -v claude")
 

@@ -42,7 +42,7 @@ def under_opentelemetry(handle: Callable[[], object], release: str) -> None:
                 "POST /pay", kind=SpanKind.SERVER, attributes=about
             ):
                 handle()
-        except Exception:  # noqa: BLE001
+        except Exception:
             logger.exception("a request failed")
     for _ in range(10):
         about["http.route"] = "/report/<int:year>"
