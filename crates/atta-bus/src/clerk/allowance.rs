@@ -17,7 +17,7 @@ const LEAST_BYTES: usize = 1 << 10;
 /// Other workers read every pause and every download host, so a new one counts as this much.
 pub(super) const ENTRY_BYTES: usize = 4 << 20;
 /// An attempt is forgotten after this long without a write.
-const FORGET_MICROS: i64 = 24 * 3600 * 1_000_000;
+const FORGET_MICROS: i64 = Micros::PER_DAY;
 /// Old attempts are looked for at most this often.
 const SWEEP_MICROS: i64 = 3600 * 1_000_000;
 

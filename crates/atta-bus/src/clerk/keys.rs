@@ -16,7 +16,6 @@ const PAUSE_BYTES: usize = 32 << 10;
 
 /// A pool may drop a download host from a full list only after so many days without use.
 const UNUSED_DAYS: i64 = 30;
-const DAY_MICROS: i64 = 24 * 3600 * 1_000_000;
 
 #[derive(Clone, Copy, PartialEq)]
 enum Access {
@@ -89,7 +88,7 @@ impl Clerk {
             ensure!(value.len() <= PAUSE_BYTES, "the pause is too large");
         } else if is_shared_hosts(&key) {
             let known = DownloadHosts::decode(known.unwrap_or_default().as_slice())?;
-            new_entries = new_hosts(&known, &DownloadHosts::decode(value.as_slice())?, now().0 / DAY_MICROS)?;
+            new_entries = new_hosts(&known, &DownloadHosts::decode(value.as_slice())?, now().day())?;
             ensure!(write.revision.is_some(), "the hosts must be read before they are written");
         }
         self.charge(permit, new_entries * ENTRY_BYTES, false)?;

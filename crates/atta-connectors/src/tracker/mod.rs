@@ -11,6 +11,7 @@ mod interface;
 mod jira;
 mod linear;
 mod marker;
+mod markup;
 mod model;
 mod notion;
 mod redmine;

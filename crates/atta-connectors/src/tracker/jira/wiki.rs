@@ -5,8 +5,7 @@ use pulldown_cmark::{Event, Options, Parser, Tag, TagEnd};
 use regex::Captures;
 
 use crate::tracker::is_picture_name;
-
-const JOINER: char = '\u{2060}';
+use crate::tracker::markup::{JOINER, end_lines, push_block};
 
 patterns! {
     flags "m";
@@ -34,11 +33,6 @@ fn prose(text: &str) -> String {
 pub fn from_markdown(markdown: &str) -> String {
     let (mut out, mut text, mut lists, mut links) = (String::new(), String::new(), String::new(), Vec::new());
     let mut bar = "|";
-    let end_lines = |out: &mut String, count: usize| {
-        while !out.is_empty() && !out.ends_with(&"\n".repeat(count)) {
-            out.push('\n');
-        }
-    };
     for event in Parser::new_ext(markdown, Options::ENABLE_TABLES) {
         if let Event::Text(piece) | Event::Html(piece) | Event::InlineHtml(piece) = &event {
             text += piece;
@@ -50,25 +44,11 @@ pub fn from_markdown(markdown: &str) -> String {
             _ => prose(&text),
         };
         match event {
-            Event::Start(Tag::Heading { level, .. }) => out += &format!("{level}. "),
-            Event::Start(Tag::List(first)) => lists.push(if first.is_some() { '#' } else { '*' }),
-            Event::Start(Tag::Item) => {
-                end_lines(&mut out, 1);
-                out += &format!("{lists} ");
-            }
             Event::Start(Tag::CodeBlock(_)) | Event::End(TagEnd::CodeBlock) => {
                 end_lines(&mut out, 1);
                 out += "{noformat}\n";
             }
             Event::Start(Tag::BlockQuote(_)) | Event::End(TagEnd::BlockQuote(_)) => out += "{quote}\n",
-            Event::End(
-                TagEnd::List(_) | TagEnd::Paragraph | TagEnd::Heading(_) | TagEnd::Table | TagEnd::HtmlBlock,
-            ) => {
-                if matches!(event, Event::End(TagEnd::List(_))) {
-                    lists.pop();
-                }
-                end_lines(&mut out, if lists.is_empty() { 2 } else { 1 });
-            }
             Event::Start(Tag::TableHead) => bar = "||",
             Event::Start(Tag::TableCell) => out += &format!("{bar} "),
             Event::End(TagEnd::TableCell) => out += " ",
@@ -89,7 +69,7 @@ pub fn from_markdown(markdown: &str) -> String {
             Event::Code(code) => out += &format!("{{{{{}}}}}", prose(code.trim())),
             Event::SoftBreak | Event::HardBreak => out += "\n",
             Event::Rule => out += "----\n\n",
-            _ => {}
+            block => push_block(&mut out, &mut lists, &block),
         }
     }
     out.trim_end().into()

@@ -6,8 +6,7 @@ use atta_text::patterns;
 use pulldown_cmark::{Event, Parser, Tag};
 use regex::Captures;
 
-/// Redmine shows an entity in code as it is typed, so this invisible character breaks up markup there.
-const JOINER: char = '\u{2060}';
+use crate::tracker::markup::JOINER;
 
 patterns! {
     flags "i";

@@ -5,6 +5,7 @@ use pulldown_cmark::{Event, Options, Parser, Tag, TagEnd};
 
 use super::escape;
 use crate::tracker::common::is_picture_name;
+use crate::tracker::markup::{end_lines, push_block};
 
 /// These signs would end a link's address, or start other markup inside it.
 const IN_ADDRESS: &AsciiSet = &CONTROLS
@@ -50,12 +51,6 @@ pub fn from_markdown(markdown: &str) -> String {
             _ => {}
         }
         match event {
-            Event::Start(Tag::Heading { level, .. }) => out += &format!("{level}. "),
-            Event::Start(Tag::List(first)) => lists.push(if first.is_some() { '#' } else { '*' }),
-            Event::Start(Tag::Item) => {
-                end_lines(&mut out, 1);
-                out += &format!("{lists} ");
-            }
             Event::Start(Tag::CodeBlock(_)) => {
                 end_lines(&mut out, 1);
                 out += "<pre>\n";
@@ -66,15 +61,6 @@ pub fn from_markdown(markdown: &str) -> String {
                 let quoted = out.split_off(quotes.pop().unwrap_or_default().min(out.len()));
                 out.extend(quoted.trim_end().lines().map(|line| format!("> {line}\n")));
                 out += "\n";
-            }
-            Event::End(
-                TagEnd::List(_) | TagEnd::Paragraph | TagEnd::Heading(_) | TagEnd::Table | TagEnd::HtmlBlock,
-            ) => {
-                if matches!(event, Event::End(TagEnd::List(_))) {
-                    lists.pop();
-                }
-                // An empty line would end a list.
-                end_lines(&mut out, if lists.is_empty() { 2 } else { 1 });
             }
             Event::Start(Tag::TableHead) => in_head = true,
             Event::Start(Tag::TableCell) => out += if in_head { "|_. " } else { "| " },
@@ -99,7 +85,7 @@ pub fn from_markdown(markdown: &str) -> String {
             Event::SoftBreak | Event::HardBreak => out += "\n",
             Event::Rule => out += "---\n\n",
             Event::TaskListMarker(done) => out += if done { "[x] " } else { "[ ] " },
-            _ => {}
+            block => push_block(&mut out, &mut lists, &block),
         }
     }
     out.trim_end().into()
@@ -128,12 +114,6 @@ pub fn reopen_code<'a>(parts: impl IntoIterator<Item = &'a mut String>) {
             .find(|(start, end)| part.rfind(start) > part.rfind(end));
         part.extend(unclosed.map(|(_, end)| end));
         open = unclosed.map(|(start, _)| start);
-    }
-}
-
-fn end_lines(out: &mut String, count: usize) {
-    while !out.is_empty() && !out.ends_with(&"\n".repeat(count)) {
-        out.push('\n');
     }
 }
 
